@@ -1,0 +1,59 @@
+"""How the hot loops are compiled, and the two primitives that they share."""
+
+import zlib
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES = sorted(files(__package__).iterdir(), key=lambda path: path.name)
+_REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES if path.name.endswith(".py")))
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    # Numba's cache misses edits to a callee in another file, so its name carries all the sources.
+    function.__qualname__ += f"_{_REVISION:08x}"
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, so every process compiles for itself.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, with exact floating point, to run without the GIL."""
+    return _compile(function, set())
+
+
+def compiled_sum(function: Function) -> Function:
+    """Compile a short plain sum, whose terms may be regrouped so that the loop vectorises."""
+    return _compile(function, {"reassoc", "contract"})
+
+
+@compiled
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """Return the rounded sum and what the rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_context: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. Harmless for any index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, flag(1), flag(3), flag(1)])
+
+    return numba.types.void(array, index), generate

@@ -1,0 +1,72 @@
+"""The nested grids that scores are binned on.
+
+A *key* is an int64 that sorts as its float does. The grid at `shift` drops that many bits: shift 0
+keeps every score, 52 leaves one bin per power of two and 64 leaves one bin. In [0.5, 1) the bits
+are dropped from the distance to 1, so both ends of a probability are resolved equally. Every bin
+is a union of bins of the next finer grid, and is named by its lower edge.
+"""
+
+import numpy as np
+
+from .bins import COARSEST, MANTISSA, Array
+from .compiled import compiled
+
+_MAGNITUDE = (1 << 63) - 1
+_HALF = 1022 << MANTISSA
+_ONE = 1023 << MANTISSA
+_INFINITY = 2047 << MANTISSA
+# [0.5, 1) spans 53 powers of two of the distance to 1; six more dropped bits make them one bin.
+_LAST_MIRRORED = MANTISSA + 6
+
+
+@compiled
+def key_of(score: float) -> int:
+    bits = int(np.float64(score).view(np.int64))
+    return -(bits & _MAGNITUDE) if bits < 0 else bits
+
+
+@compiled
+def score_of(key: int) -> float:
+    magnitude = float(np.int64(abs(key)).view(np.float64))
+    return -magnitude if key < 0 else magnitude
+
+
+@compiled
+def _depth(key: int) -> int:
+    """Measure a key in [0.5, 1) by its distance to 1: 0 at 0.5, and 2**52 more per halving."""
+    return _HALF - int(np.float64(1.0 - np.int64(key).view(np.float64)).view(np.int64))
+
+
+@compiled
+def locate(key: int, shift: int) -> tuple[int, int]:
+    """Return the mask of the bits that name the key's bin, and a number that neighbours count up.
+
+    For shifts up to 52. Branch-free once compiled, so that a loop over it vectorises.
+    """
+    depth = _depth(key)
+    mirrored = (key >= _HALF) & (key < _ONE)
+    dropped = max(shift - 1 - (depth >> MANTISSA), 0) if mirrored else shift
+    return -1 << dropped, (_HALF + depth if mirrored else key) >> shift
+
+
+@compiled
+def edge_of(key: int, shift: int) -> int:
+    """Return the lowest key of the bin that holds `key`."""
+    if shift <= MANTISSA:
+        return key & locate(key, shift)[0]
+    if shift == COARSEST:
+        return -_INFINITY
+    if shift > _LAST_MIRRORED or key < _HALF:
+        return max(key & (-1 << shift), -_INFINITY)
+    if key >= _ONE:
+        return max(key & (-1 << shift), _ONE)
+    halvings = (_depth(key) & (-1 << shift)) >> MANTISSA
+    return _ONE - (1 << (MANTISSA - halvings))
+
+
+@compiled
+def write_edges(scores: Array, starts: Array, shifts: Array, edges: Array) -> None:
+    """Write the lower edge of each score's bin, for histograms that begin at `starts`."""
+    for histogram in range(len(shifts)):
+        for i in range(starts[histogram], starts[histogram + 1]):
+            edges[i] = score_of(edge_of(key_of(scores[i]), shifts[histogram]))

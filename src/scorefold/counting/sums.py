@@ -1,0 +1,138 @@
+"""The loops that fill `Totals`: threshold counts, log loss and squared error."""
+
+import numpy as np
+
+from .bins import NEGATIVE, POSITIVE, UNLABELED, Array
+from .compiled import compiled, compiled_sum, two_sum
+from .totals import LOG_LOSS, SCORE, SQUARED_ERROR, Totals
+
+_BLOCK = 1024
+_EPSILON = float(np.finfo(np.float64).eps)
+_FACTORS = 16
+"""So many likelihoods of at least epsilon multiply without underflow, and share one logarithm."""
+_FEW_CUTS = 16
+"""Up to here a vectorised pass for each threshold beats a search for each row."""
+
+
+@compiled
+def add_pairs(pairs: Array, targets: Array, added: Array) -> None:
+    """Add compensated sums: row `k` of `added` to row `targets[k]` of `pairs`."""
+    for k in range(len(targets)):
+        for c in range(pairs.shape[1]):
+            at = targets[k]
+            total, error = two_sum(pairs[at, c, 0], added[k, c, 0])
+            pairs[at, c, 0], pairs[at, c, 1] = two_sum(total, error + pairs[at, c, 1] + added[k, c, 1])
+
+
+@compiled
+def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
+    # Both counts ride in one 32-bit lane, which a block is too short to overflow.
+    both = np.int32(0)
+    for i in range(len(scores)):
+        step = np.int32((labels[i] == NEGATIVE) | (labels[i] == POSITIVE) << 16)
+        both = np.int32(both + (step if scores[i] >= cut else 0))
+    return int(both & 0xFFFF), int(both >> 16)
+
+
+@compiled
+def _search(scores: Array, cuts: Array, reached: Array) -> None:
+    """Count the cuts that each score reaches. All rows bisect in step, so none waits for a load."""
+    for i in range(len(scores)):
+        reached[i] = 0
+    width = len(cuts)
+    while width > 1:
+        half = width // 2
+        for i in range(len(scores)):
+            reached[i] += np.uint64(half * (scores[i] >= cuts[reached[i] + np.uint64(half)]))
+        width -= half
+
+
+@compiled_sum
+def _errors(
+    scores: Array, tails: Array, labels: Array, weights: Array, likelihoods: Array
+) -> tuple[float, float]:
+    """Sum squared errors and probabilities, and write the probability given to each true label."""
+    squares = total = 0.0
+    for i in range(len(scores)):
+        if len(tails):
+            likely = 1.0 / (1.0 + tails[i])
+            yes = likely if scores[i] >= 0 else likely * tails[i]
+            no = likely * tails[i] if scores[i] >= 0 else likely
+        else:
+            yes = min(max(float(scores[i]), 0.0), 1.0)
+            no = 1.0 - yes
+        positive, labeled = labels[i] == POSITIVE, labels[i] != UNLABELED
+        weight = (weights[i] if len(weights) else 1.0) if labeled else 0.0
+        error = no if positive else yes
+        squares += weight * error * error
+        total += weight * yes
+        likelihood = min(max(yes if positive else no, _EPSILON), 1.0 - _EPSILON)
+        likelihoods[i] = likelihood if labeled else 1.0
+    return squares, total
+
+
+@compiled
+def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
+    loss = 0.0
+    if len(weights):
+        for i in range(size):
+            loss -= weights[i] * np.log(likelihoods[i])
+        return loss
+    products = (size + _FACTORS - 1) // _FACTORS
+    for i in range(size, products * _FACTORS):
+        likelihoods[i] = 1.0
+    for i in range(products):
+        product = 1.0
+        for factor in range(_FACTORS):
+            product *= likelihoods[i * _FACTORS + factor]
+        loss -= np.log(product)
+    return loss
+
+
+@compiled
+def add_totals(
+    scores: Array,
+    tails: Array,
+    labels: Array,
+    weights: Array,
+    starts: Array,
+    keys: Array,
+    cuts: Array,
+    totals: Totals,
+) -> None:
+    """Count rows, where run `r` of `starts` belongs to `keys[r]`.
+
+    `cuts` is minus infinity and then the thresholds, in the type of the scores. `tails` is
+    `exp(-abs(score))` for logits. It and `weights` are empty where they do not apply.
+    """
+    counts, weighed, sums = totals
+    likelihoods, reached = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
+    terms = np.empty(sums.shape[1])
+    for run in range(len(keys)):
+        key = keys[run]
+        for first in range(starts[run], starts[run + 1], _BLOCK):
+            end = min(first + _BLOCK, starts[run + 1])
+            s, y, w = scores[first:end], labels[first:end], weights[first:end]
+            if len(w) == 0 and len(cuts) <= _FEW_CUTS:
+                for c in range(len(cuts)):
+                    negatives, positives = _reaching(s, y, cuts[c])
+                    counts[key, c, NEGATIVE] += negatives
+                    counts[key, c, POSITIVE] += positives
+                    if c > 0:
+                        counts[key, c - 1, NEGATIVE] -= negatives
+                        counts[key, c - 1, POSITIVE] -= positives
+            else:
+                _search(s, cuts, reached)
+                for i in range(len(s)):
+                    cell, label = reached[i], y[i]
+                    if label != UNLABELED and len(w) == 0:
+                        counts[key, cell, label] += 1
+                    elif label != UNLABELED:
+                        weighed[key, cell, label, 0], error = two_sum(weighed[key, cell, label, 0], w[i])
+                        weighed[key, cell, label, 1] += error
+
+            terms[SQUARED_ERROR], terms[SCORE] = _errors(s, tails[first:end], y, w, likelihoods)
+            terms[LOG_LOSS] = _log_loss(likelihoods, len(s), w)
+            for c in range(len(terms)):
+                sums[key, c, 0], error = two_sum(sums[key, c, 0], terms[c])
+                sums[key, c, 1] += error

@@ -1,0 +1,73 @@
+"""The errors that bad input raises. Each message gives the place, the value and the remedy."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class ScorefoldError(ValueError):
+    """Input, a setting or a state that scorefold refuses."""
+
+
+class SettingsError(ScorefoldError):
+    """A setting or option that is invalid."""
+
+
+class InputError(ScorefoldError):
+    """Rows or files that cannot be counted."""
+
+
+class UnreadableFileError(InputError):
+    """A file that is damaged, cut short or not in the format that its name says."""
+
+
+class StateError(ScorefoldError):
+    """A state file that cannot be read or written."""
+
+
+class MergeError(ScorefoldError):
+    """States that do not belong together."""
+
+
+class ColumnError(InputError):
+    """A fault in one argument of a batch, kept in parts so that a scan can name file and column."""
+
+    def __init__(self, role: str, problem: str, row: int | None = None) -> None:
+        super().__init__(role, problem, row)
+        self.role, self.problem, self.row = role, problem, row
+
+    def __str__(self) -> str:
+        place = "" if self.row is None else f", {row_name(self.row)}"
+        return f"{self.role}{place}: {self.problem}"
+
+
+class LabelError(ColumnError):
+    """A label or prediction that the settings have no place for."""
+
+
+def row_name(index: int) -> str:
+    """Name a row so that it is found whether the reader counts from 0 or from 1."""
+    return f"row {index + 1} (index {index})"
+
+
+def option(name: str, flag: str | None = None) -> str:
+    """Name an option as both Python and the command line spell it."""
+    return f"{name}= (--{flag or name.replace('_', '-')})"
+
+
+def quoted(value: object) -> str:
+    """Show a user's value on one short line."""
+    if not isinstance(value, str):
+        return str(value)
+    text = value if len(value) <= 80 else value[:77] + "..."
+    return f'"{printable(text)}"'
+
+
+def printable(text: str) -> str:
+    """Escape the characters that a terminal would act on."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """Show the first few of a user's values."""
+    shown = [quoted(value) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
