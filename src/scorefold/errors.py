@@ -1,6 +1,7 @@
 """The errors that bad input raises. Each message gives the place, the value and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -33,15 +34,21 @@ class ColumnError(InputError):
 
     def __init__(self, role: str, problem: str, row: int | None = None) -> None:
         super().__init__(role, problem, row)
-        self.role, self.problem, self.row = role, problem, row
+        self.role, self.problem, self.row = role, problem, None if row is None else int(row)
 
     def __str__(self) -> str:
         place = "" if self.row is None else f", {row_name(self.row)}"
         return f"{self.role}{place}: {self.problem}"
 
 
-class LabelError(ColumnError):
-    """A label or prediction that the settings have no place for."""
+@contextmanager
+def renumbered(original: Callable[[int], int]) -> Iterator[None]:
+    """Make errors about filtered or flattened rows name the row as the user knows it."""
+    try:
+        yield
+    except ColumnError as error:
+        row = None if error.row is None else original(error.row)
+        raise ColumnError(error.role, error.problem, row) from None
 
 
 def row_name(index: int) -> str:

@@ -5,6 +5,7 @@ depends only on the set of scores, so no batching, order or merge tree can chang
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -125,4 +126,4 @@ def spans(sizes: Array, most: int = 1 << 17) -> list[tuple[int, int]]:
     """Cut histograms into runs of about `most` bins, so that work on them stays in the cache."""
     run = starts_of(sizes)[:-1] // most
     cuts = [0, *(np.flatnonzero(run[1:] != run[:-1]) + 1).tolist(), len(sizes)]
-    return list(zip(cuts, cuts[1:], strict=False))
+    return list(pairwise(cuts))

@@ -36,7 +36,7 @@ def fold(bins: Bins, runs: Iterable[Records], out: Bins, share: int) -> Bins:
 
     The runs cover the histograms of `out` in turn. It arrives with the records' grids and extremes.
     """
-    _widen(out, slice(len(bins)), bins)
+    _widen(out, np.arange(len(bins)), bins)
     known = np.full(len(out) + 1, bins.starts[-1])
     known[: len(bins)] = bins.starts[:-1]
     first = 0
@@ -71,7 +71,15 @@ def combine(bins: Bins, other: Bins, targets: Array, count: int, share: int, wei
     return fold(bins, (run(*span) for span in spans(sizes)), out, share)
 
 
-def _widen(out: Bins, targets: Array | slice, bins: Bins) -> None:
+def probe(scores: Array, share: int) -> tuple[int, int]:
+    """Return the grid that these scores alone would have, and the bins that they occupy on it."""
+    bits = np.sort(scores).astype(np.float64).view(np.int64)
+    keys = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+    shift = _finest_shift(keys, len(keys), 0, share)
+    return shift, _occupied(keys, len(keys), shift)
+
+
+def _widen(out: Bins, targets: Array, bins: Bins) -> None:
     np.maximum.at(out.shifts, targets, bins.shifts)
     np.minimum.at(out.extremes[:, 0], targets, bins.extremes[:, 0])
     np.maximum.at(out.extremes[:, 1], targets, bins.extremes[:, 1])

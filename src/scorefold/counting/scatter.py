@@ -71,9 +71,7 @@ def _append(log: Log, owner: int, key: int, cells: Array) -> None:
 
 
 @compiled
-def _prepare(
-    scores: Array, region: Array, keys: Array, masks: Array, homes: Array
-) -> tuple[int, int]:
+def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Array) -> tuple[int, int]:
     """Find each row's key, bin and first slot to try. Return the lowest and the highest key."""
     base, pages, shift = _U(region[BASE]), _U(np.uint32(region[PAGES])), region[SHIFT]
     lowest, highest = -(EMPTY + 1), EMPTY

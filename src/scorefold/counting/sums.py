@@ -92,11 +92,11 @@ def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
 @compiled
 def add_totals(
     scores: Array,
-    tails: Array,
     labels: Array,
     weights: Array,
     starts: Array,
     keys: Array,
+    tails: Array,
     cuts: Array,
     totals: Totals,
 ) -> None:

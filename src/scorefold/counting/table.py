@@ -1,52 +1,57 @@
 """One thread's buffer in front of a set of histograms: rows go in fast, and are folded in later."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .bins import MANTISSA, MASS_COLUMNS, Array, Bins, spans, starts_of
-from .fold import Records, fold, sort_records
+from .fold import Records, fold, probe, sort_records
 from .rows import order_by_code, sizes_by_code
 from .scatter import BASE, CELLS, EMPTY, PAGE, PAGES, ROOM, SHIFT, STRIDE, Log, Slots, collect, scatter
 
 _SHORTEST_LOG = 1 << 16
+_SHORTEST_PROBE = 512
+
+
+class Runs(NamedTuple):
+    """Rows to count, with no NaN score and no zero weight. Run `r` of `starts` is for `owners[r]`."""
+
+    scores: Array
+    labels: Array
+    weights: Array
+    """Empty where there are none."""
+    starts: Array
+    owners: Array
 
 
 class Table:
     """Holds rows for histograms that were last seen as `bins`.
 
-    Its grids are theirs at that time, and theirs only get coarser, so its slots always fit into
-    their bins. Histograms that it has no slots for, or too few, overflow into the log.
+    A histogram gets slots when its first rows arrive, on a grid that is known to be no coarser than
+    its own will be. So slots always fit into bins. Rows that find no slot overflow into the log.
     """
 
-    def __init__(self, bins: Bins, share: int, weighted: bool, rows: int) -> None:
-        self._weighted = weighted
-        sizes = bins.sizes
-        # A few rows are cheaper to sort than a large table is to clear and search.
-        worthwhile = rows >= len(bins.witnesses) // 8
-        spare = 4096 // max(len(bins), 1) + 4
-        self._rooms = np.minimum(sizes + sizes // 4 + spare, share) * worthwhile
-        regions = np.zeros((len(bins), 4), np.int64)
-        # At most half full, and of a size that the stride of the search does not divide.
-        pages = self._rooms * 2 // PAGE + 2
-        regions[:, PAGES] = pages + (pages % STRIDE == 0)
-        bases = (starts_of(regions[:, PAGES]) + 1) * PAGE
-        regions[:, BASE], regions[:, ROOM] = bases[:-1], self._rooms
-        regions[:, SHIFT] = np.minimum(bins.shifts, MANTISSA)
-        words = np.zeros(2 * bases[-1], np.int64)
-        words[::2] = EMPTY
-        weights = np.zeros(bases[-1] * CELLS * weighted)
-        self._slots = Slots(regions, words, words.view(np.uint8), weights)
-        # Folding costs as much as there are bins, so the log grows with them to spread that cost.
-        self._log = _new_log(max(_SHORTEST_LOG, len(bins.witnesses) // 4))
-        self._extremes = Bins.empty(len(bins)).extremes
-
-    def add(
-        self, scores: Array, labels: Array, weights: Array, starts: Array, histograms: Array, row: int
-    ) -> int:
-        """Count rows from `row` on. Return the first one left, which is the end unless it is full."""
-        self._grow(int(histograms.max()) + 1)
-        return scatter(
-            scores, labels, weights, starts, histograms, row, self._slots, self._log, self._extremes
+    def __init__(self, bins: Bins, weighted: bool, budget: int) -> None:
+        self._weighted, self._budget, self._rows = weighted, budget, 0
+        self._sizes, self._shifts = bins.sizes, bins.shifts
+        self._rooms, self._extremes = np.zeros(0, np.int64), Bins.empty().extremes
+        self._slots = Slots(
+            np.zeros((0, 4), np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint8), np.zeros(0)
         )
+        self._taken = 0
+        self._allocate(PAGE)
+        # Folding costs as much as there are bins, so the log grows with them to spread that cost.
+        self._log = _new_log(max(_SHORTEST_LOG, budget // 4, len(bins.witnesses) // 4))
+
+    def add(self, runs: Runs, row: int, share: int) -> int:
+        """Count rows from `row` on. Return the first one left, which is the end unless it is full."""
+        if self._taken > 4 * self._budget + _SHORTEST_LOG and self._rows > self._taken:
+            return row
+        self._rows += len(runs.scores) - row
+        self._grow(int(runs.owners.max()) + 1)
+        if not self._rooms[runs.owners].all():
+            self._open(runs, share)
+        return scatter(*runs, row, self._slots, self._log, self._extremes)
 
     def fold_into(self, bins: Bins, count: int, share: int, weighted: bool) -> Bins:
         """Return `bins`, grown to `count` histograms, with this table's rows added."""
@@ -68,10 +73,46 @@ class Table:
             starts, order = sort_records(part.owners - np.int32(first), part.witnesses, end - first)
             return Records(starts, order, part.witnesses, part.mass, part.mass[:0])
 
-        room = min(len(bins.witnesses) + int(sizes.sum()), count * share)
-        out = Bins.empty(count, room, weighted)
-        out.extremes[:] = self._extremes[:count]
+        out = Bins.empty(count, min(len(bins.witnesses) + int(sizes.sum()), count * share), weighted)
+        out.extremes[:], out.shifts[:] = self._extremes[:count], slots.regions[:count, SHIFT]
         return fold(bins, (run(*span) for span in spans(sizes)), out, share)
+
+    def _open(self, runs: Runs, share: int) -> None:
+        closed = np.flatnonzero(self._rooms[runs.owners] == 0)
+        owners, first = np.unique(runs.owners[closed], return_index=True)
+        starts, ends = runs.starts[closed[first]], runs.starts[closed[first] + 1]
+        sizes, shifts = np.zeros((2, len(owners)), np.int64)
+        known = owners[owners < len(self._sizes)]
+        sizes[: len(known)], shifts[: len(known)] = self._sizes[known], self._shifts[known]
+        if self._rows < sizes.sum() // 8:
+            return  # A few rows are cheaper to sort than many slots are to clear and search.
+        # Where slices arrive one after another, each would otherwise learn its grid through the log.
+        for i in np.flatnonzero((ends - starts > max(2 * share, _SHORTEST_PROBE)) & (shifts == 0)):
+            shifts[i], occupied = probe(runs.scores[starts[i] : min(ends[i], starts[i] + 8 * share)], share)
+            sizes[i] = max(sizes[i], occupied + occupied // 4)
+        rooms = np.minimum(sizes + sizes // 4 + 4096 // len(self._rooms) + 4, share + share // 4)
+        # At most half full, and of a size that the stride of the search does not divide.
+        pages = rooms * 2 // PAGE + 1
+        pages += pages % STRIDE == 0
+        bases = self._taken + starts_of(pages) * PAGE
+        self._allocate(int(bases[-1]))
+        regions = self._slots.regions
+        regions[owners, BASE], regions[owners, PAGES] = bases[:-1], pages
+        regions[owners, SHIFT] = np.minimum(shifts, MANTISSA)
+        regions[owners, ROOM] = self._rooms[owners] = rooms
+
+    def _allocate(self, end: int) -> None:
+        """Make the slots up to `end` usable."""
+        regions, words, _, weights = self._slots
+        if 2 * end > len(words):
+            # Memory is only taken where it is touched, so reserving generously spares most moves.
+            size = max(2 * end, 4 * self._budget)
+            larger = np.zeros(2 * size, np.int64), np.zeros(size * CELLS * self._weighted)
+            larger[0][: 2 * self._taken] = words[: 2 * self._taken]
+            larger[1][: CELLS * self._taken] = weights[: CELLS * self._taken]
+            self._slots = Slots(regions, larger[0], larger[0].view(np.uint8), larger[1])
+        self._slots.words[2 * self._taken : 2 * end : 2] = EMPTY
+        self._taken = end
 
     def _grow(self, count: int) -> None:
         """Point new histograms at the first page, which stays empty: their rows go to the log."""
@@ -86,4 +127,6 @@ class Table:
 
 
 def _new_log(size: int) -> Log:
-    return Log(np.empty(size, np.int32), np.empty(size), np.empty((size, MASS_COLUMNS)), np.zeros(1, np.int64))
+    return Log(
+        np.empty(size, np.int32), np.empty(size), np.empty((size, MASS_COLUMNS)), np.zeros(1, np.int64)
+    )

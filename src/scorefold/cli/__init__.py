@@ -1,0 +1,52 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from ..errors import ScorefoldError
+from .demo import demo
+from .evaluate import evaluate
+from .merge import merge
+from .report import report
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ScorefoldError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(_BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[evaluate, merge, report, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="scorefold")
+def commands() -> None:
+    """Classification metrics over more predictions than fit in memory."""
+
+
+class _Unused:
+    """Arrow and Numba load these wherever they are installed, which takes longer than a small job."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(name=name)
+
+
+def main() -> None:
+    sys.meta_path.insert(0, finder := _Unused())
+    try:
+        commands(prog_name="scorefold")
+    finally:
+        sys.meta_path.remove(finder)

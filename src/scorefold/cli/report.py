@@ -1,0 +1,18 @@
+from typing import Any
+
+import click
+
+from .output import duplicates_option, json_option, show
+
+
+@click.command()
+@click.argument("states", metavar="STATE...", nargs=-1, required=True)
+@click.option("--every", metavar="LENGTH", help="Roll the windows up to longer ones.")
+@duplicates_option
+@json_option
+def report(states: tuple[str, ...], every: str | None, duplicates: Any, as_json: bool) -> None:
+    """Report on one saved state, or on several together."""
+    from ..accumulator import merge
+
+    total = merge(states, duplicates=duplicates).finalize()
+    show(total.roll_up(every) if every else total, as_json)

@@ -1,0 +1,98 @@
+"""The sentences of a report that say what was left out, withheld or undefined."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..errors import listed, option
+from ..state import layout
+from .counts import Counts
+
+if TYPE_CHECKING:
+    from .report import Report
+
+_LEFT_OUT = {
+    layout.SKIPPED: "skipped, for lack of a score",
+    layout.IGNORED: "ignored, by the mask or ignore_label",
+    layout.PARTLY_LABELED: "counted for some classes only, for lack of the other labels",
+}
+
+
+def of(report: "Report") -> Iterator[str]:
+    yield from _rows(report)
+    if not report.rows:
+        yield "No row has both a label and a score or prediction, so every metric is undefined."
+        return
+    if not report._has_scores:
+        yield "There are no scores, so only the metrics of the predictions are defined."
+    elif not report._readings.probabilities:
+        yield _not_probabilities(report)
+    yield from _binary(report) if report.task == "binary" else _classes(report)
+    if report.settings.negative_rate != 1:
+        yield f"Each negative row counts {1 / report.settings.negative_rate:g} times, by negative_rate."
+
+
+def _rows(report: "Report") -> Iterator[str]:
+    counted = [(report.unlabeled, "unlabeled, and left out of the metrics")]
+    counted += [(report._counter(counter), what) for counter, what in _LEFT_OUT.items()]
+    for counter, has, lacks in (
+        (layout.UNSCORED, "prediction", "score"),
+        (layout.UNDECIDED, "score", "prediction"),
+    ):
+        if report._counter(counter) < report._counter(layout.ROWS):
+            counted.append((report._counter(counter), f"counted by {has} only, for lack of a {lacks}"))
+    yield from (
+        f"{count:,} {'row was' if count == 1 else 'rows were'} {what}." for count, what in counted if count
+    )
+    if not report._key and report._class is None:
+        yield from (f"Skipped the unreadable file {name}: {why}" for name, why in report.bad_files.items())
+
+
+def _not_probabilities(report: "Report") -> str:
+    lowest, highest = report._readings.score_range
+    withheld = (
+        "log loss, Brier score and the metrics at 0.5"
+        if report._readings.thresholds_withheld
+        else "log loss and Brier score"
+    )
+    return (
+        f"The scores run from {lowest:g} to {highest:g}, so they are no probabilities, "
+        f"and {withheld} are withheld. "
+        f"If they are logits, set {option('logits')}; "
+        f"if not, choose {option('thresholds', 'threshold')} on their scale."
+    )
+
+
+def _binary(report: "Report") -> Iterator[str]:
+    (labeled,) = report._labeled
+    if not labeled.positives:
+        yield "There are no positives, so recall, all three areas and all built on recall are undefined."
+    if not labeled.negatives:
+        yield "There are no negatives, so specificity, ROC-AUC and all built on specificity are undefined."
+    places: dict[str, Counts] = {
+        f"{cut:g}": report.at(cut) for cut in report.settings.cuts if report._has_scores
+    }
+    if report.decisions is not None:
+        places["the predictions"] = report.decisions
+    for side, rate in (("positive", "precision"), ("negative", "npv")):
+        if empty := [
+            place for place, counts in places.items() if math.isnan(getattr(counts, rate)) and counts.tp >= 0
+        ]:
+            where = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
+            yield f"At {where} no row is predicted {side}, so {rate} and MCC are undefined there."
+
+
+def _classes(report: "Report") -> Iterator[str]:
+    names, decided = report.settings.classes or (), report.macro.classes
+    for lacking, what, undefined in (
+        ([not counts.positives for counts in report._labeled], "have no rows", "recall and the areas"),
+        ([not counts.negatives for counts in report._labeled], "have all rows", "specificity and ROC-AUC"),
+        ([counts.tp + counts.fp == 0 for counts in decided], "are never predicted", "precision"),
+    ):
+        if absent := [name for name, lacks in zip(names, lacking, strict=True) if lacks]:
+            yield (
+                f"{len(absent):,} of {len(names):,} classes {what} ({listed(absent, 5)}). The averages of "
+                f"{undefined} run over the classes for which they are defined."
+            )
+    if report.task == "multiclass" and not report._key and len(names) > layout.MOST_PAIRED_CLASSES:
+        yield f"One-vs-one ROC-AUC is kept for up to {layout.MOST_PAIRED_CLASSES} classes."

@@ -1,0 +1,1 @@
+"""Reading whole data sets into an accumulator, on all cores."""

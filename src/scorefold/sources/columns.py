@@ -1,0 +1,191 @@
+"""One form for the columns of every array library, and their distinct values."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from ..counting.bins import Array
+from ..counting.rows import sizes_by_code
+from ..errors import ColumnError, quoted
+from ..state.storage import reason
+
+_DENSE_RANGE = 1 << 16
+
+
+class Categories(NamedTuple):
+    """Row `i` has the value `values[codes[i]]`. Every value has a row."""
+
+    codes: Array
+    values: list[Any]
+
+    def mapped(self, function: Callable[[Any], Any]) -> "Categories":
+        return Categories(self.codes, list(map(function, self.values)))
+
+    def first_row(self, number: int) -> int:
+        return int(np.argmax(self.codes == number))
+
+
+Column: TypeAlias = Any
+"""A NumPy array, an Arrow array, `Categories`, or a dict of those: the named columns of a matrix."""
+
+
+def as_column(values: Any, role: str) -> Column:
+    if type(values) is np.ndarray and values.dtype.kind in "fiub" and values.dtype.isnative and values.ndim:
+        return values
+    try:
+        column = _converted(values, role)
+    except ColumnError:
+        raise
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise ColumnError(role, f"cannot be read as a column ({reason(error)}).") from None
+    if isinstance(column, np.ndarray) and not column.ndim:
+        raise ColumnError(role, f"is {quoted(values)}, not a list or array. For one row, use update_one.")
+    return column
+
+
+def _converted(values: Any, role: str) -> Column:
+    if hasattr(values, "detach"):  # torch
+        narrow = values.is_floating_point() and values.itemsize < 4 and str(values.dtype) != "torch.float16"
+        return (values.float() if narrow else values).numpy(force=True)
+    if isinstance(values, pa.Array | Categories):
+        return values
+    if isinstance(values, pa.ChunkedArray):
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if isinstance(values, Mapping) or hasattr(values, "columns"):
+        names = list(getattr(values, "column_names", getattr(values, "columns", values)))
+        columns = {str(name): as_column(values[name], role) for name in names}
+        if len(set(map(length, columns.values()))) != 1:
+            raise ColumnError(role, "has no columns, or columns of different lengths.")
+        return columns
+    if hasattr(values, "to_arrow"):  # Polars
+        return values.to_arrow()
+    if type(values).__module__.startswith("pandas") and not isinstance(values.dtype, np.dtype):
+        return _converted(pa.array(values), role)
+    if np.ma.isMaskedArray(values):
+        filler = np.nan if values.dtype.kind == "f" else None
+        return np.where(np.ma.getmaskarray(values), filler, values.data)  # type: ignore[arg-type]
+    if not hasattr(values, "__array__") and isinstance(values, Iterable) and not isinstance(values, str):
+        return _from_list(list(values))
+    array = np.asarray(values)
+    if array.dtype.kind == "O" and array.ndim == 1:
+        return _from_list(array.tolist())
+    if array.dtype.kind == "V" and not array.dtype.names:  # The narrow floats of JAX.
+        return array.astype(np.float32)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _from_list(items: list[Any]) -> Column:
+    first = next((item for item in items if item is not None), None)
+    if hasattr(first, "detach"):
+        items = [None if item is None else _converted(item, "") for item in items]
+    nested = isinstance(first, list | tuple | set | frozenset) or getattr(first, "ndim", 0) > 0
+    if not nested and isinstance(first, str):
+        return np.fromiter(items, object, len(items))
+    try:
+        array = np.array(items)
+        if array.dtype.kind in "fiubM":
+            return array
+    except ValueError:  # Rows of different lengths, which Arrow can hold until they are looked at.
+        pass
+    if nested:
+        return pa.array([None if item is None else list(item) for item in items])
+    return np.fromiter(items, object, len(items))
+
+
+def length(column: Column) -> int:
+    if isinstance(column, dict):
+        return length(next(iter(column.values())))
+    return len(column.codes if isinstance(column, Categories) else column)
+
+
+def take(column: Column, rows: Array) -> Column:
+    if isinstance(column, dict):
+        return {name: take(part, rows) for name, part in column.items()}
+    if isinstance(column, Categories):
+        return _compact(column.codes[rows], len(column.values), lambda used: [column.values[i] for i in used])
+    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+
+
+def one_dimensional(column: Column, role: str) -> Column:
+    """Unwrap a matrix of one column, and refuse any wider one."""
+    if isinstance(column, np.ndarray):
+        if column.ndim == 1:
+            return column
+        if column.size == len(column):
+            return column.reshape(-1)
+        shape = f"has the shape {column.shape}"
+    elif isinstance(column, dict):
+        if len(column) == 1:
+            return next(iter(column.values()))
+        shape = f"has {len(column)} columns"
+    elif isinstance(column, pa.Array) and pa.types.is_nested(column.type):
+        shape = f"has the type {column.type}"
+    else:
+        return column
+    remedy = " For several labels a row, set multilabel= (--multilabel)." if role == "labels" else ""
+    raise ColumnError(role, f"{shape}, but one value a row is needed.{remedy}")
+
+
+def categories(column: Column, role: str) -> Categories:
+    """Find a column's distinct values. Null is one of them."""
+    column = one_dimensional(column, role)
+    if isinstance(column, Categories):
+        return column
+    if not length(column):
+        return Categories(np.zeros(0, np.int32), [])
+    if isinstance(column, pa.Array):
+        if not pa.types.is_integer(column.type) or column.null_count:
+            return _arrow_categories(column)
+        column = column.to_numpy()
+    if column.dtype.kind in "iu":
+        lowest, highest = int(column.min()), int(column.max())
+        if highest - lowest < max(len(column), _DENSE_RANGE if len(column) > 1024 else 256):
+            codes = np.subtract(column, column.dtype.type(lowest), dtype=np.int32, casting="unsafe")
+            return _compact(codes, highest - lowest + 1, lambda used: [lowest + code for code in used])
+    if column.dtype.kind in "iufb" and len(column) > 256:
+        return _arrow_categories(pa.array(column))
+    items = list(column) if column.dtype.kind == "M" else column.tolist()
+    try:
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(items))}
+    except TypeError as error:
+        raise ColumnError(role, f"must hold one plain value a row ({error}).") from None
+    return Categories(np.fromiter(map(numbers.__getitem__, items), np.int32, len(items)), list(numbers))
+
+
+def _arrow_categories(column: Any) -> Categories:
+    if isinstance(column, pa.ExtensionArray):
+        return categories(np.fromiter(column.to_pylist(), object, len(column)), "")
+    if pa.types.is_float16(column.type):
+        column = column.cast(pa.float32())
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+    encoded = column.dictionary_encode()
+    dictionary, codes = encoded.dictionary, encoded.indices.cast(pa.int32())
+    if codes.null_count:
+        codes = codes.fill_null(len(dictionary))
+
+    def values(used: list[int]) -> list[Any]:
+        if 2 * len(used) < len(dictionary):
+            return [dictionary[code].as_py() if code < len(dictionary) else None for code in used]
+        every = [*dictionary.to_pylist(), None]
+        return [every[code] for code in used]
+
+    return _compact(codes.to_numpy(), len(dictionary) + 1, values)
+
+
+def _compact(codes: Array, count: int, values: Callable[[list[int]], list[Any]]) -> Categories:
+    """Drop the codes that no row has."""
+    present = sizes_by_code(codes, count) > 0
+    used = np.flatnonzero(present).tolist()
+    if used and used[-1] >= len(used):
+        codes = (np.cumsum(present, dtype=np.int32) - 1).take(codes)
+    return Categories(codes, values(used))
+
+
+def crossed(left: Categories, right: Categories) -> Categories:
+    """Pair two columns whose values are tuples, by joining those."""
+    width = len(right.values)
+    pairs = categories(left.codes.astype(np.int64) * width + right.codes, "")
+    return pairs.mapped(lambda pair: left.values[pair // width] + right.values[pair % width])

@@ -1,0 +1,104 @@
+"""Parquet files, a run of row groups to a stream, reading only the columns that are needed."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..counting.bins import starts_of
+from .numbers import is_text
+from .source import Path, Piece, Source, Stream, Wanted, descend, paths_of, resolve, row_place
+
+_STREAM_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 16
+_SLICED_BATCH_ROWS = 1 << 19
+"""Longer batches give each slice longer runs, and spread the cost of looking up its key."""
+_BATCH_CELLS = 1 << 21
+_BUFFER_BYTES = 1 << 20
+
+
+class ParquetReader:
+    def __init__(
+        self, source: Source, file: Any, wanted: Wanted, partitions: Mapping[str, Any], remote: bool
+    ) -> None:
+        self._source, self._file, self._wanted, self._remote = source, file, wanted, remote
+        self._open = partial(pq.ParquetFile, file, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        first = self._open()
+        self.metadata, self._schema = first.metadata, first.schema_arrow
+        self._leaves = list(map(tuple, first.reader.column_paths))
+        self._partitions = partitions
+
+    def streams(self) -> list[Stream]:
+        fields = zip(self._schema.names, self._schema.types, strict=True)
+        paths = resolve(self._source.name, self._wanted.names, paths_of(fields), self._partitions)
+        sizes = np.array(
+            [self.metadata.row_group(i).num_rows for i in range(self.metadata.num_row_groups)], np.int64
+        )
+        starts = starts_of(sizes)
+        runs: list[list[int]] = []
+        for group in np.flatnonzero((sizes > 0) & self._possible(paths)).tolist():
+            if runs and runs[-1][-1] == group - 1 and starts[group] - starts[runs[-1][0]] < _STREAM_ROWS:
+                runs[-1].append(group)
+            else:
+                runs.append([group])
+        return [self._read(paths, groups, int(starts[groups[0]])) for groups in runs]
+
+    def _possible(self, paths: dict[str, Path]) -> Any:
+        """Tell from their statistics which row groups may have rows that pass the filter."""
+        if not self._wanted.where:
+            return True
+        lowest, highest = {}, {}
+        for name in self._wanted.where.columns:
+            if paths.get(name) in self._leaves and len(paths[name]) == 1:
+                leaf, kind = self._leaves.index(paths[name]), self._schema.field(paths[name][0]).type
+                groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
+                found = [group.column(leaf).statistics for group in groups]
+                with suppress(pa.ArrowException, ValueError, TypeError, OverflowError):
+                    ends = [(s.min, s.max) if s and s.has_min_max else (None, None) for s in found]
+                    kind = getattr(kind, "value_type", kind)
+                    lowest[name], highest[name] = (pa.array(end, kind) for end in zip(*ends, strict=True))
+        return self._wanted.where.possible(lowest, highest) if lowest else True
+
+    def _read(self, paths: dict[str, Path], groups: list[int], row: int) -> Stream:
+        wanted, prefixes = self._wanted, set(paths.values())
+        leaves = [
+            i
+            for i, leaf in enumerate(self._leaves)
+            if any(leaf[: n + 1] in prefixes for n in range(len(leaf)))
+        ]
+        keyed = {paths.get(name) for name in wanted.labels + wanted.slices}
+        coded = [i for i in leaves if self._leaves[i] in keyed and is_text(self._type(self._leaves[i]))]
+        first = self.metadata.row_group(groups[0])
+        cells = sum(first.column(i).num_values for i in leaves) // first.num_rows
+        most = _SLICED_BATCH_ROWS if wanted.slices or wanted.times else _BATCH_ROWS
+        buffer = max(
+            min(_BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)),
+            1 << 14,
+        )
+        reader = self._open(
+            metadata=self.metadata, read_dictionary=coded, buffer_size=buffer, page_checksum_verification=True
+        )
+        end = row + sum(self.metadata.row_group(group).num_rows for group in groups)
+        # Arrow cannot join nested dictionary columns across row groups.
+        for run in (
+            [[group] for group in groups] if any(len(self._leaves[i]) > 1 for i in coded) else [groups]
+        ):
+            for batch in reader.reader.iter_batches(
+                min(max(_BATCH_CELLS // max(cells, 1), 16), most), run, leaves, False
+            ):
+                columns = {name: descend(batch.column(path[0]), path) for name, path in paths.items()}
+                size = self._source.size * batch.num_rows / self.metadata.num_rows
+                yield partial(Piece, self._source, columns, row_place(row), size)
+                row += batch.num_rows
+        if row != end:
+            raise OSError("it has not the number of rows that its footer promises")
+
+    def _type(self, path: Path) -> Any:
+        kind = self._schema
+        for name in path:
+            kind = kind.field(name).type
+        return kind

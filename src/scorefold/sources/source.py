@@ -1,0 +1,126 @@
+"""What every reader is asked for, and what it hands back."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from ..errors import InputError, listed, quoted, row_name
+from ..state.coverage import Segment
+
+if TYPE_CHECKING:
+    from .where import Filter
+
+Path: TypeAlias = tuple[str, ...]
+"""A column, and the fields that lead into it."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to read, by the names the user gave."""
+
+    numbers: tuple[str, ...]
+    labels: tuple[str, ...]
+    slices: tuple[str, ...]
+    times: tuple[str, ...]
+    where: "Filter | None" = None
+
+    @property
+    def counted(self) -> list[str]:
+        return list(dict.fromkeys(self.labels + self.numbers + self.slices + self.times))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.counted + (self.where.columns if self.where else [])))
+
+
+class Piece(NamedTuple):
+    """Some rows of a source."""
+
+    source: "Source"
+    columns: dict[str, Any]
+    place: Callable[[int], str]
+    """Names one of these rows as the user would find it."""
+    size: float = 0
+    """About how many of the source's bytes this was."""
+    untyped: frozenset[str] = frozenset()
+    """The columns that are text only because their source has no types."""
+
+
+Stream: TypeAlias = Iterator[Callable[[], Piece]]
+"""Advanced by one thread at a time. The work that can be done side by side is left to the call."""
+
+
+class Source:
+    """A file or a frame."""
+
+    name = "the input"
+    size = 0
+    """In bytes, or 0 where it is unknown."""
+    repeatable = True
+    shareable = True
+    """Whether threads other than the caller's may read it."""
+
+    def stream(self, wanted: Wanted, share: Callable[[Iterable[Stream]], None]) -> Stream:
+        """Yield rows, and hand any further streams that can be read beside this one to `share`."""
+        raise NotImplementedError
+
+    def segments(self) -> list[Segment] | None:
+        """After reading, tell which rows these were, if they can be known again."""
+        return None
+
+
+def row_place(first: int) -> Callable[[int], str]:
+    return lambda row: row_name(first + row)
+
+
+def paths_of(fields: Iterable[tuple[str, Any]], above: Path = ()) -> Iterator[Path]:
+    """List the columns of an Arrow or Polars schema, and all fields inside them."""
+    for name, kind in fields:
+        yield (*above, name)
+        inner = getattr(kind, "fields", None) or ()
+        yield from paths_of(
+            ((f.name, f.type if hasattr(f, "type") else f.dtype) for f in inner), (*above, name)
+        )
+
+
+def _loose(name: str) -> str:
+    return name.strip().casefold()
+
+
+def matches(names: Iterable[str], paths: Iterable[Path]) -> dict[str, list[Path]]:
+    """Find the columns that each name may mean: those spelled so, or else so but for case and spaces."""
+    exact: dict[str, list[Path]] = {}
+    loose: dict[str, list[Path]] = {}
+    for path in paths:
+        exact.setdefault(".".join(path), []).append(path)
+        loose.setdefault(_loose(".".join(path)), []).append(path)
+    return {name: exact.get(name) or loose.get(_loose(name), []) for name in names}
+
+
+def resolve(
+    source: str, names: Iterable[str], paths: Iterable[Path], partitions: Mapping[str, Any] | None = None
+) -> dict[str, Path]:
+    """Find each name's column. Names that only a partition key has are left out."""
+    paths, partitions, found = list(paths), partitions or {}, {}
+    for name, candidates in matches(names, paths).items():
+        if len(candidates) > 1:
+            raise InputError(
+                f"{source}: {len(candidates)} columns are called {quoted(name)}. Rename all but one."
+            )
+        if candidates:
+            found[name] = candidates[0]
+        elif not matches([name], zip(partitions))[name]:
+            known = [*(".".join(path) for path in paths), *partitions]
+            guess = "".join(f" Did you mean {quoted(close)}?" for close in get_close_matches(name, known, 1))
+            raise InputError(
+                f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}.{guess}"
+            )
+    return found
+
+
+def descend(column: Any, path: Path) -> Any:
+    """Return a field of an Arrow struct array, null wherever the struct is."""
+    for name in path[1:]:
+        column = column.flatten()[column.type.get_field_index(name)]
+    return column

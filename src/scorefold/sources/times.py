@@ -1,0 +1,139 @@
+"""From timestamps, dates, ISO text and epoch numbers to the start of each row's window.
+
+A time without an offset is UTC. A date is that day in the windows' own zone.
+"""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..counting.bins import Array
+from ..errors import ColumnError, quoted
+from ..state.values import MISSING_TEXT, plain
+from ..state.windows import Windows
+from .columns import Categories, Column, categories, one_dimensional
+from .numbers import is_text, numbers
+
+_ROLE = "time"
+_NO_TIME = np.iinfo(np.int64).min
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EPOCH_LIMITS = np.array([10**11, 10**14, 10**17])
+"""Below these, epoch numbers are seconds, milliseconds and microseconds; all are right from 1974 on."""
+_YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d\d?)[/.-](\d\d?)(.*)")
+_DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(.*)")
+_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
+
+
+def window_starts(column: Column, windows: Windows) -> Categories:
+    column = one_dimensional(column, _ROLE)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        unit = np.datetime_data(column.dtype)[0]
+        column = pa.array(column.astype("datetime64[D]" if unit in "YMWD" else "datetime64[s]"))
+    elif isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        column = pa.array(column, from_pandas=True)
+    seconds = _seconds(column) if isinstance(column, pa.Array) else None
+    if seconds is None:
+        found = categories(column, _ROLE)
+    else:
+        timeless = seconds == _NO_TIME
+        steps = seconds // windows.step
+        # Keeps the range of the steps small, which makes their distinct values quick to find.
+        spare = int(steps.max(initial=_NO_TIME // windows.step)) + 1
+        steps[timeless] = spare
+        found = categories(steps, _ROLE).mapped(
+            lambda step: None if step == spare else _Moment(step * windows.step)
+        )
+    starts = []
+    for number, value in enumerate(found.values):
+        try:
+            moment = value if isinstance(value, _Moment) else _moment(value, windows)
+            starts.append(None if moment is None else windows.start(moment))
+        except (ValueError, OverflowError, OSError):
+            row = found.first_row(number)
+            shown = f"{value} seconds from 1970" if isinstance(value, _Moment) else quoted(plain(value))
+            problem = (
+                f"{shown} is not a time of the years 1 to 9999, or its day and month are ambiguous. "
+                "Write it as 2026-03-14T09:30:00Z, or as an epoch number."
+            )
+            raise ColumnError(_ROLE, problem, row) from None
+    return Categories(found.codes, starts)
+
+
+class _Moment(int):
+    """Seconds since 1970, as opposed to an epoch number whose unit is still open."""
+
+
+def _seconds(column: Any) -> Array | None:
+    """Convert a whole column at once, or return None where its values must be read one by one."""
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        ticks = column.view(pa.int64()).fill_null(_NO_TIME).to_numpy()
+        return np.where(ticks == _NO_TIME, _NO_TIME, ticks // _PER_SECOND[kind.unit])
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return _epoch_seconds(column)
+    if is_text(kind):
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.large_string())
+            shortest = pc.min(pc.binary_length(column)).as_py() or 0
+            # Dates alone are 8 or 10 characters long, and belong to the windows' zone.
+            targets = [pa.timestamp("ns", "UTC"), pa.timestamp("ns")] * (shortest > 10)
+            for target in targets + [pa.int64(), pa.float64()] * (shortest > 8):
+                with suppress(pa.ArrowInvalid):
+                    column[:1].cast(target)
+                    return _seconds(column.cast(target))
+    return None
+
+
+def _epoch_seconds(column: Any) -> Array | None:
+    if pa.types.is_integer(column.type) and column.type != pa.uint64():
+        ticks = column.cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
+    else:
+        floats = np.floor(numbers(column, _ROLE).astype(np.float64))
+        if (np.abs(floats) > 9e18).any():
+            return None
+        ticks = np.where(np.isnan(floats), _NO_TIME, floats).astype(np.int64)
+    given = ticks[ticks != _NO_TIME] if (ticks == _NO_TIME).any() else ticks
+    if not len(given):
+        return ticks.copy()
+    lowest, highest = int(given.min()), int(given.max())
+    if (
+        19000101 <= lowest <= highest <= 20991231
+        and (given % 100 <= 31).all()
+        and (given % 10000 <= 1231).all()
+    ):
+        problem = f"{lowest} may be a date or a number of seconds. Give dates as dates, or as text."
+        raise ColumnError(_ROLE, problem, int(np.argmax(ticks == lowest)))
+    units = np.searchsorted(_EPOCH_LIMITS, [lowest, highest], "right")
+    unit = (
+        units[0]
+        if lowest >= 0 and units[0] == units[1]
+        else np.searchsorted(_EPOCH_LIMITS, np.abs(ticks), "right")
+    )
+    return np.where(ticks == _NO_TIME, _NO_TIME, ticks // 1000**unit)
+
+
+def _moment(value: Any, windows: Windows) -> int | None:
+    text = str(plain(value)).strip()
+    if text.lower() in MISSING_TEXT:
+        return None
+    if match := _DAY_FIRST.fullmatch(text):
+        text = f"{match[3]}-{match[2]}-{match[1]}{match[4]}"
+    if match := _YEAR_FIRST.fullmatch(text):
+        clock = re.sub(r"^[ tT]+(\d:)", r"T0\1", match[4]).upper().removesuffix("UTC").rstrip()
+        text = f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}{clock}"
+    elif re.fullmatch(r"-?\d+(\.\d*)?", text) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
+        ticks = int(text.partition(".")[0])
+        return ticks // 1000 ** int((abs(ticks) >= _EPOCH_LIMITS).sum())
+    elif re.search(r"[a-zA-Z]{3}", text):
+        for spelling in _NAMED_MONTHS:
+            with suppress(ValueError):
+                text = datetime.strptime(text, spelling).date().isoformat()
+    with suppress(ValueError):
+        return int(datetime.combine(date.fromisoformat(text), datetime.min.time(), windows.zone).timestamp())
+    moment = datetime.fromisoformat(text)
+    return int(moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC).timestamp())

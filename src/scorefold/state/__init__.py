@@ -1,0 +1,1 @@
+"""What an accumulator holds: settings, keyed counts and coverage, and the file that stores them."""

@@ -1,0 +1,135 @@
+"""One thread's way into a state: it takes batches, and folds them in when it is flushed."""
+
+import threading
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..errors import ColumnError
+from ..sources.batch import Batch, Rows, check, gather
+from ..sources.labels import stray_label
+from ..state import layout
+from ..state.state import State
+from ..state.values import label_key
+from .feeds import counters, find_gaps, log_odds
+from .section import SectionTally
+
+_BLOCK_CELLS = 1 << 20
+_SMALL_CELLS = 1 << 14
+_STAGED_CELLS = 1 << 18
+_STAGED_BATCHES = 1 << 11
+
+
+class Tally:
+    """Several tallies may feed one state, each from its own thread, if they share a lock."""
+
+    def __init__(self, state: State, lock: Any = None) -> None:
+        self._state, self._settings, self._lock = state, state.settings, lock or threading.Lock()
+        self._sections: list[SectionTally] = []
+        self._staged: dict[tuple[str, bool, bool], list[list[Any]]] = defaultdict(list)
+        self._staged_cells = self._ignored = 0
+        self._weighted = False
+
+    def update(self, strict: bool, by: Any, **given: Any) -> int:
+        """Take all of a batch, or raise and take none of it. Return its number of rows."""
+        batch = check(gather(self._settings, by, given), self._settings, self._state.negative, strict)
+        if batch.score_type == "float32" and "bfloat16" in _type_name(given["scores"]):
+            batch = batch._replace(score_type="bfloat16")
+        self._add(batch)
+        return batch.rows.labels.shape[-1] + batch.ignored
+
+    def _add(self, batch: Batch) -> None:
+        rows = batch.rows
+        groups = self._admit(batch) if batch.keys or batch.negative is not self._state.negative else []
+        self._ignored += batch.ignored
+        cells = rows.labels.shape[-1] * self._settings.width
+        if cells >= _SMALL_CELLS:
+            self._count(rows, groups, batch.score_type)
+        elif cells:
+            # Scores and weights may still be the caller's own arrays, which it is free to reuse.
+            scores = None if rows.scores is None else rows.scores.copy()
+            weights = None if rows.weights is None else rows.weights.copy()
+            staged = self._staged[batch.score_type, rows.predictions is None, weights is None]
+            staged.append([rows.labels, scores, rows.predictions, weights, *groups])
+            self._staged_cells += cells
+            if self._staged_cells >= _STAGED_CELLS or len(staged) >= _STAGED_BATCHES:
+                self._count_staged()
+
+    def flush(self) -> None:
+        """Bring the state up to date with every batch that was added."""
+        self._count_staged()
+        self._fold()
+        if self._ignored:
+            with self._lock:
+                whole = self._state.whole
+                whole.counters = whole.counters.copy()
+                whole.counters[0, layout.IGNORED] += self._ignored
+                self._ignored = 0
+
+    def _admit(self, batch: Batch) -> list[Any]:
+        """Enter a batch's negative label and keys into the state. Return each row's groups."""
+        state, negative = self._state, batch.negative
+        with self._lock:
+            if None not in (negative, state.negative) and label_key(negative) != label_key(state.negative):
+                raise ColumnError("labels", stray_label(negative, [], self._settings, state.negative))
+            sections = list(state.sections.values())[1:]
+            found = [section.find(keys.values) for section, keys in zip(sections, batch.keys, strict=True)]
+            for section, (_, new) in zip(sections, found, strict=True):
+                layout.check_size(self._settings, section.dimensions, len(section.groups) + len(new))
+            for section, (_, new) in zip(sections, found, strict=True):
+                section.groups.update(new)
+            if state.negative is None:
+                state.negative = negative
+        return [
+            numbers.astype(np.int32).take(keys.codes)
+            for (numbers, _), keys in zip(found, batch.keys, strict=True)
+        ]
+
+    def _count_staged(self) -> None:
+        while self._staged:
+            (score_type, _, _), staged = self._staged.popitem()
+            arrays: list[Any] = [
+                None if parts[0] is None else np.concatenate(parts, axis=-1)
+                for parts in zip(*staged, strict=True)
+            ]
+            self._count(Rows(*arrays[:4]), arrays[4:], score_type)
+        self._staged_cells = 0
+
+    def _count(self, rows: Rows, groups: list[Any], score_type: str) -> None:
+        state, settings = self._state, self._settings
+        logits = settings.logits and settings.task == "multiclass" and rows.scores is not None
+        score_type = "float64" if logits else score_type
+        if rows.weights is not None and not self._weighted:
+            self._fold()
+            self._weighted = True
+        with self._lock:
+            state.weighted |= self._weighted
+            state.score_types |= {score_type} - {""}
+        if not self._sections:
+            self._sections = [
+                SectionTally(state, names, self._weighted, self._lock) for names in state.sections
+            ]
+        step = max(_BLOCK_CELLS // settings.width, 1)
+        for start in range(0, rows.labels.shape[-1], step):
+            part = slice(start, start + step)
+            arrays: list[Any] = [None if array is None else array[..., part] for array in rows]
+            if logits:
+                arrays[1] = log_odds(arrays[1])
+            arrays = [None if array is None else np.ascontiguousarray(array) for array in arrays]
+            block = Rows(*arrays)
+            gaps = find_gaps(block, settings)
+            counted = list(counters(block, gaps, settings))
+            for section, numbers in zip(self._sections, [None, *groups], strict=True):
+                section.count(block, gaps, counted, None if numbers is None else numbers[part], score_type)
+
+    def _fold(self) -> None:
+        while self._sections:
+            self._sections[-1].fold()
+            self._sections.pop()
+
+
+def _type_name(values: Any) -> str:
+    """Name the type that scores had before they were widened for NumPy."""
+    kind = getattr(values, "dtype", None)
+    return kind.type.__name__ if isinstance(kind, np.dtype) else str(kind)
