@@ -91,8 +91,8 @@ class Table:
             shifts[i], occupied = probe(runs.scores[starts[i] : min(ends[i], starts[i] + 8 * share)], share)
             sizes[i] = max(sizes[i], occupied + occupied // 4)
         rooms = np.minimum(sizes + sizes // 4 + 4096 // len(self._rooms) + 4, share + share // 4)
-        # At most half full, and of a size that the stride of the search does not divide.
-        pages = rooms * 2 // PAGE + 1
+        # At most half full, longer than the stride of the search, and of a size that it does not divide.
+        pages = np.maximum(rooms * 2 // PAGE + 1, 2)
         pages += pages % STRIDE == 0
         bases = self._taken + starts_of(pages) * PAGE
         self._allocate(int(bases[-1]))

@@ -1,0 +1,55 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real predictions, which lies beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no ../shared/data beside the checkout")
+    return folder
+
+
+class CommandLine:
+    """Runs the real program in a process of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "scorefold", *map(str, arguments)]
+
+    def run(self, *arguments, stdin=b"", **options):
+        done = subprocess.run(self.command(*arguments), input=stdin, capture_output=True, cwd=self.folder, **options)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    def text(self, *arguments, **options):
+        status, out, err = self.run(*arguments, **options)
+        assert status == 0, err
+        return out
+
+    def json(self, *arguments, **options):
+        return json.loads(self.text(*arguments, "--json", **options), parse_constant=pytest.fail)
+
+    def error(self, *arguments, **options):
+        status, out, err = self.run(*arguments, **options)
+        assert (status, out) == (2, "") and "Traceback" not in err, err
+        return err
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return CommandLine(tmp_path)
