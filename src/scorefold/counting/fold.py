@@ -5,9 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .bins import COARSEST, MASS_COLUMNS, TIED_NEGATIVE, TIED_POSITIVE, Array, Bins, ranges, spans, starts_of
+from .bins import (
+    COARSEST,
+    MANTISSA,
+    MASS_COLUMNS,
+    NEGATIVE,
+    POSITIVE,
+    TIED_NEGATIVE,
+    TIED_POSITIVE,
+    UNLABELED,
+    Array,
+    Bins,
+    ranges,
+    spans,
+    starts_of,
+)
 from .compiled import compiled, two_sum
-from .grid import edge_of, key_of
+from .grid import edge_of, key_of, locate, score_of
 from .rows import order_by_code, sizes_by_code
 
 
@@ -88,6 +102,10 @@ def _widen(out: Bins, targets: Array, bins: Bins) -> None:
 @compiled
 def _occupied(keys: Array, count: int, shift: int) -> int:
     bins = 1
+    if shift <= MANTISSA:  # The same test, in a form that vectorises.
+        for i in range(count - 1):
+            bins += (keys[i] ^ keys[i + 1]) & locate(keys[i], shift)[0] != 0
+        return bins
     for i in range(count - 1):
         bins += edge_of(keys[i], shift) != edge_of(keys[i + 1], shift)
     return bins
@@ -116,55 +134,60 @@ def _fold(
     old_starts, _, old_witnesses, old_mass, old_carry = old
     added_starts, order, added_witnesses, added_mass, added_carry = added
     starts, _, witnesses, mass, carry = new
-    part, lost = np.zeros(MASS_COLUMNS), np.zeros(MASS_COLUMNS)
     for histogram in range(len(shifts)):
         i, i_end = old_starts[histogram], old_starts[histogram + 1]
         j, j_end = added_starts[histogram], added_starts[histogram + 1]
         count = i_end - i + j_end - j
-        for n in range(count):
-            if j == j_end or (i < i_end and old_witnesses[i] <= added_witnesses[order[j]]):
-                keys[n], sources[n] = key_of(old_witnesses[i]), i
-                i += 1
-            else:
-                keys[n], sources[n] = key_of(added_witnesses[order[j]]), ~order[j]
-                j += 1
+        n = 0
+        while i < i_end and j < j_end:  # Without a branch, which would be mispredicted half the time.
+            mine, theirs = key_of(old_witnesses[i]), key_of(added_witnesses[order[j]])
+            first = mine <= theirs
+            keys[n], sources[n] = min(mine, theirs), i * first + ~order[j] * (1 - first)
+            i, j, n = i + first, j + 1 - first, n + 1
+        for rest in range(i_end - i):
+            keys[n + rest], sources[n + rest] = key_of(old_witnesses[i + rest]), i + rest
+        for rest in range(j_end - j):
+            keys[n + rest], sources[n + rest] = key_of(added_witnesses[order[j + rest]]), ~order[j + rest]
         shift = shifts[histogram] = _finest_shift(keys, count, shifts[histogram], share)
 
-        at, edge = starts[histogram] - 1, 0
+        at, edge, witness = starts[histogram] - 1, 0, 0
+        negatives = positives = unlabeled = tied_negatives = tied_positives = 0.0
         for n in range(count):
-            source = sources[n]
-            witness = old_witnesses[source] if source >= 0 else added_witnesses[~source]
-            for c in range(MASS_COLUMNS):
-                part[c] = old_mass[source, c] if source >= 0 else added_mass[~source, c]
-            opens = n == 0 or edge_of(keys[n], shift) != edge
-            if opens:
-                at, edge = at + 1, edge_of(keys[n], shift)
-                witnesses[at] = witness
-                for c in range(MASS_COLUMNS):
-                    mass[at, c] = 0.0
-            rival = witness != witnesses[at]
-            if rival:
-                # A majority vote: rival witnesses cancel each other's rows. Tied counts are lower
-                # limits, so they stay true, and a score that most rows have is sure to win.
-                negatives = mass[at, TIED_NEGATIVE] - part[TIED_NEGATIVE]
-                positives = mass[at, TIED_POSITIVE] - part[TIED_POSITIVE]
-                sign = 1.0 if negatives + positives > 0 else -1.0
-                witnesses[at] = witnesses[at] if sign > 0 else witness
-                part[TIED_NEGATIVE] = max(sign * negatives, 0.0)
-                part[TIED_POSITIVE] = max(sign * positives, 0.0)
-                mass[at, TIED_NEGATIVE] = mass[at, TIED_POSITIVE] = 0.0
-            if len(carry) == 0:
-                for c in range(MASS_COLUMNS):
-                    mass[at, c] += part[c]
-                continue
-            for c in range(MASS_COLUMNS):
-                lost[c] = 0.0 if opens else carry[at, c]
+            source, key = sources[n], keys[n]
+            part = _row(old_mass, source) if source >= 0 else _row(added_mass, ~source)
+            own_edge = edge_of(key, shift)
+            opens = (n == 0) | (own_edge != edge)
+            at, edge, kept = at + opens, own_edge, 1.0 - opens
+            negatives, positives, unlabeled = negatives * kept, positives * kept, unlabeled * kept
+            tied_negatives, tied_positives = tied_negatives * kept, tied_positives * kept
+            # A majority vote: rival witnesses cancel each other's rows. Tied counts are lower
+            # limits, so they stay true, and a score that most rows have is sure to win.
+            rival = (key != witness) & (not opens)
+            holds = tied_negatives + tied_positives > part[TIED_NEGATIVE] + part[TIED_POSITIVE]
+            mine_sign = -1.0 if rival & (not holds) else 1.0
+            their_sign = -1.0 if rival & holds else 1.0
+            witness = witness if rival & holds else key
+            before = (negatives, positives, unlabeled, mine_sign * tied_negatives, mine_sign * tied_positives)
+            negatives += part[NEGATIVE]
+            positives += part[POSITIVE]
+            unlabeled += part[UNLABELED]
+            tied_negatives = max(before[TIED_NEGATIVE] + their_sign * part[TIED_NEGATIVE], 0.0)
+            tied_positives = max(before[TIED_POSITIVE] + their_sign * part[TIED_POSITIVE], 0.0)
+            witnesses[at] = score_of(witness)
+            mass[at, NEGATIVE], mass[at, POSITIVE], mass[at, UNLABELED] = negatives, positives, unlabeled
+            mass[at, TIED_NEGATIVE], mass[at, TIED_POSITIVE] = tied_negatives, tied_positives
+            for c in range(MASS_COLUMNS if len(carry) else 0):
+                lost = two_sum(before[c], part[c])[1] + (0.0 if opens else carry[at, c])
                 if source >= 0 and len(old_carry):
-                    lost[c] += old_carry[source, c]
+                    lost += old_carry[source, c]
                 if source < 0 and len(added_carry):
-                    lost[c] += added_carry[~source, c]
-                if rival and c >= TIED_NEGATIVE:
-                    lost[c] = 0.0
-                total, error = two_sum(mass[at, c], part[c])
-                mass[at, c], carry[at, c] = two_sum(total, error + lost[c])
+                    lost += added_carry[~source, c]
+                mass[at, c], carry[at, c] = two_sum(mass[at, c], 0.0 if rival and c >= TIED_NEGATIVE else lost)
+            if len(carry):
+                negatives, positives, unlabeled, tied_negatives, tied_positives = _row(mass, at)
         starts[histogram + 1] = at + 1
+
+
+@compiled
+def _row(mass: Array, at: int) -> tuple[float, float, float, float, float]:
+    return mass[at, 0], mass[at, 1], mass[at, 2], mass[at, 3], mass[at, 4]

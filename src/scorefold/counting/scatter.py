@@ -22,11 +22,12 @@ CELLS = 6
 BASE, PAGES, SHIFT, ROOM = range(4)
 
 _TIED = 3
-_REVIEW_EVERY = 32
+_EARLY_REVIEW, _LAST_REVIEW = 31, 247
+"""The counts at which a slot's witness is put to the test, and at which the slot moves to the log."""
 _FEW = 8
-_NEARLY_FULL = 208
-"""Leaves space for the rows up to the next review and for those of a witness that is replaced."""
-_AHEAD = 16
+_NEARLY_FULL = _LAST_REVIEW - _FEW
+"""Leaves space for the rows of a witness that is replaced."""
+_AHEAD = 32
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _U = np.uint64  # Unsigned indexes spare Numba's test for negative ones.
 
@@ -87,8 +88,13 @@ def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Arr
 
 
 @compiled
+def _due(count: int) -> bool:
+    return count == _EARLY_REVIEW or count == _LAST_REVIEW
+
+
+@compiled
 def _count_plain(block: Block, labels: Array, words: Array, counts: Array) -> int:
-    """Count the rows that need only an increment, without a branch. List the others in `left`."""
+    """Count the rows that need only an increment. List the others in `left`."""
     keys, masks, homes, _, left = block
     others = _U(0)
     for i in range(len(labels)):
@@ -97,10 +103,11 @@ def _count_plain(block: Block, labels: Array, words: Array, counts: Array) -> in
         difference = words[word] ^ keys[i]
         cell = word * _U(8) + _U(8) + _U(labels[i]) + _U(_TIED * (difference == 0))
         count = counts[cell]
-        plain = ((difference & masks[i]) == 0) & ((count + 1) % _REVIEW_EVERY != 0)
-        counts[cell] = count + plain
-        left[others] = i
-        others += _U(not plain)
+        if (difference & masks[i]) == 0 and not _due(count):
+            counts[cell] = count + 1
+        else:
+            left[others] = i
+            others += _U(1)
     return int(others)
 
 
@@ -143,7 +150,7 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
                 held += sums[first_sum + _U(c)]
             # A row this heavy may stand for a tie of its own, so it must become a witness.
             restart = (witness != key) & (weight > 8 * held)
-        if restart | ((counts[first + cell] + 1) % _REVIEW_EVERY == 0):
+        if restart | _due(counts[first + cell]):
             repeats, tied, rest = 0, 0.0, 0.0
             for c in range(CELLS):
                 restart |= counts[first + _U(c)] >= _NEARLY_FULL

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .bins import NEGATIVE, POSITIVE, UNLABELED, Array
+from .bins import MANTISSA, NEGATIVE, POSITIVE, UNLABELED, Array
 from .compiled import compiled, compiled_sum, two_sum
 from .totals import LOG_LOSS, SCORE, SQUARED_ERROR, Totals
 
 _BLOCK = 1024
 _EPSILON = float(np.finfo(np.float64).eps)
-_FACTORS = 16
-"""So many likelihoods of at least epsilon multiply without underflow, and share one logarithm."""
+_HALVINGS = 4
+"""16 likelihoods of at least epsilon multiply without underflow."""
 _FEW_CUTS = 16
 """Up to here a vectorised pass for each threshold beats a search for each row."""
 
@@ -78,15 +78,20 @@ def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
         for i in range(size):
             loss -= weights[i] * np.log(likelihoods[i])
         return loss
-    products = (size + _FACTORS - 1) // _FACTORS
-    for i in range(size, products * _FACTORS):
-        likelihoods[i] = 1.0
-    for i in range(products):
-        product = 1.0
-        for factor in range(_FACTORS):
-            product *= likelihoods[i * _FACTORS + factor]
-        loss -= np.log(product)
-    return loss
+    # Pairs are multiplied until each number holds 16 likelihoods, in loops that vectorise.
+    for _ in range(_HALVINGS):
+        half = (size + 1) // 2
+        front, back = likelihoods[:half], likelihoods[half:size]
+        for i in range(len(back)):
+            front[i] *= back[i]
+        size = half
+    # Their mantissas and exponents are then gathered apart, and share one logarithm.
+    product, exponent = 1.0, 0
+    for i in range(size):
+        bits = np.float64(likelihoods[i]).view(np.int64)
+        exponent += (bits >> MANTISSA) - 1023
+        product *= float(np.int64(bits & ((1 << MANTISSA) - 1) | 1023 << MANTISSA).view(np.float64))
+    return -float(np.log(product) + exponent * np.log(2.0))
 
 
 @compiled

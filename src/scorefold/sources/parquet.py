@@ -14,7 +14,7 @@ from .numbers import is_text
 from .source import Path, Piece, Source, Stream, Wanted, descend, paths_of, resolve, row_place
 
 _STREAM_ROWS = 1 << 20
-_BATCH_ROWS = 1 << 16
+_BATCH_ROWS = 1 << 18
 _SLICED_BATCH_ROWS = 1 << 19
 """Longer batches give each slice longer runs, and spread the cost of looking up its key."""
 _BATCH_CELLS = 1 << 21

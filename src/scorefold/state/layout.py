@@ -87,7 +87,11 @@ def share(settings: Settings, section: Dimensions, kind: str, groups: int) -> in
     # A section that is summed from the cross has the cross's claim.
     width, priority = claims.get((section, kind)) or claims[dimensions(settings), kind]
     budget = (settings.total_bins - reserved) * priority // sum(claim[1] for claim in claims.values())
-    return max(min(settings.max_bins, budget // max(groups * width, 1)), 1)
+    histograms = max(groups * width, 1)
+    # Tables that outgrow the CPU's cache count several times slower, so the budget is only
+    # spent in full where each histogram would otherwise have few bins.
+    cached = max(settings.total_bins // 8 // histograms, settings.total_bins // 512)
+    return max(min(settings.max_bins, budget // histograms, cached), 1)
 
 
 def _priority(section: Dimensions, kind: str) -> int:

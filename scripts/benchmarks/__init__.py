@@ -1,0 +1,1 @@
+"""Times scorefold beside its peers. docs/benchmarks.md gives the method and the figures."""
