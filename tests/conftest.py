@@ -19,7 +19,9 @@ def data():
     """The folder of real predictions, which lies beside the checkout."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no ../shared/data beside the checkout")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "there is no ../shared/data beside the checkout"
+        )
     return folder
 
 
@@ -33,7 +35,9 @@ class CommandLine:
         return [sys.executable, "-m", "scorefold", *map(str, arguments)]
 
     def run(self, *arguments, stdin=b"", **options):
-        done = subprocess.run(self.command(*arguments), input=stdin, capture_output=True, cwd=self.folder, **options)
+        done = subprocess.run(
+            self.command(*arguments), input=stdin, capture_output=True, cwd=self.folder, **options
+        )
         return done.returncode, done.stdout.decode(), done.stderr.decode()
 
     def text(self, *arguments, **options):

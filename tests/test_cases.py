@@ -59,7 +59,9 @@ def test_products_of_counts_do_not_overflow():
 @pytest.mark.parametrize("weight", [2.0**30, 1e-300, 1e270])
 def test_the_scale_of_weights_changes_no_rate(weight):
     accumulator = sf.Accumulator()
-    accumulator.update([1, 1, 1, 1, 0, 0, 0, 0], [0.8, 0.8, 0.8, 0.2, 0.8, 0.2, 0.2, 0.2], weights=[weight] * 8)
+    accumulator.update(
+        [1, 1, 1, 1, 0, 0, 0, 0], [0.8, 0.8, 0.8, 0.2, 0.8, 0.2, 0.2, 0.2], weights=[weight] * 8
+    )
     found = accumulator.finalize()
     assert (found.roc_auc.value, found.at(0.5).mcc, found.at(0.5).kappa) == near((0.75, 0.5, 0.5))
 

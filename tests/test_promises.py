@@ -73,7 +73,9 @@ class Case:
                     accumulator.finalize()
             pending.append(pickle.loads(pickle.dumps(accumulator)) if random.random() < 0.2 else accumulator)
         while len(pending) > 1:
-            pending.append(pending.pop(random.integers(len(pending))) + pending.pop(random.integers(len(pending))))
+            pending.append(
+                pending.pop(random.integers(len(pending))) + pending.pop(random.integers(len(pending)))
+            )
         return pending[0]
 
     def slices(self, report):
@@ -82,7 +84,10 @@ class Case:
         for name, column in self.by.items():
             yield from ((part, column == value) for value, part in report.by(name).items())
         if self.by:
-            yield from ((part, (self.by["a"] == a) & (self.by["b"] == b)) for (a, b), part in report.by("a", "b").items())
+            yield from (
+                (part, (self.by["a"] == a) & (self.by["b"] == b))
+                for (a, b), part in report.by("a", "b").items()
+            )
 
     def binary_views(self, report):
         """Yield every one-against-the-rest report with its labels, scores and weights."""
@@ -140,9 +145,17 @@ def test_the_bounds_hold_for_every_average(seed, task):
         if defined.any():
             assert_holds(getattr(report.weighted, name), np.average(values[defined], weights=sizes[defined]))
     if task == "multiclass":
-        pairs = [(own, labels[own] | labels[other]) for own in range(len(labels)) for other in range(len(labels)) if own != other]
+        pairs = [
+            (own, labels[own] | labels[other])
+            for own in range(len(labels))
+            for other in range(len(labels))
+            if own != other
+        ]
         w = weights[0]
-        values = [areas(labels[k][rows], scores[k][rows], None if w is None else w[rows])["roc_auc"] for k, rows in pairs]
+        values = [
+            areas(labels[k][rows], scores[k][rows], None if w is None else w[rows])["roc_auc"]
+            for k, rows in pairs
+        ]
         assert_holds(report.roc_auc_ovo, np.nan if np.isnan(values).all() else np.nanmean(values))
 
 
@@ -218,13 +231,19 @@ def test_memory_does_not_grow_with_rows():
 @given(seeds, tasks, st.booleans())
 def test_every_row_is_counted_once(seed, task, sliced):
     case = Case.draw(seed, task, sliced, gaps=True)
-    labels, scores, predictions = (np.isnan(case.columns[name]).reshape(len(case), -1) for name in ("labels", "scores", "predictions"))
+    labels, scores, predictions = (
+        np.isnan(case.columns[name]).reshape(len(case), -1) for name in ("labels", "scores", "predictions")
+    )
     kept, skipped = case.columns["mask"], scores.any(1) & predictions.any(1)
     report = case.in_parts(seed).finalize()
     assert report.ignored == (~kept).sum()
     for part, rows in case.slices(report):
         rows = rows & kept
-        expected = [(rows & ~skipped & ~labels.all(1)).sum(), (rows & ~skipped & labels.all(1)).sum(), (rows & skipped).sum()]
+        expected = [
+            (rows & ~skipped & ~labels.all(1)).sum(),
+            (rows & ~skipped & labels.all(1)).sum(),
+            (rows & skipped).sum(),
+        ]
         assert [part.rows, part.unlabeled, part.skipped] == expected
         for k, view in part.per_class.items() if task == "multilabel" else ():
             assert view.rows == (rows & ~skipped & ~labels[:, k]).sum()

@@ -12,7 +12,11 @@ import scorefold as sf
 
 def published(data, weighted):
     values = json.loads((data / "yardstick_published_values.json").read_text())
-    return {name: own["case_weight"] if weighted else own for name, own in values.items() if not weighted or "case_weight" in own}
+    return {
+        name: own["case_weight"] if weighted else own
+        for name, own in values.items()
+        if not weighted or "case_weight" in own
+    }
 
 
 def test_imdb_through_the_command_line(data, cli):
@@ -32,7 +36,15 @@ def test_imdb_through_the_command_line(data, cli):
 def test_the_two_models(data, model, rates, counts):
     report = sf.evaluate(data / "two_models.csv", score=model)
     at = report.at(0.5)
-    found = [at.accuracy, at.precision, at.recall, at.f1, report.roc_auc, report.pr_auc, report.average_precision]
+    found = [
+        at.accuracy,
+        at.precision,
+        at.recall,
+        at.f1,
+        report.roc_auc,
+        report.pr_auc,
+        report.average_precision,
+    ]
     assert list(map(float, found)) == pytest.approx(rates, abs=5e-5)
     assert cells_of(at) == counts
 
@@ -42,7 +54,12 @@ def test_yardsticks_binary_values(data, weight):
     options = {"label": "truth", "score": "Class1", "prediction": "predicted", "positive": "Class1"}
     report = sf.evaluate(data / "yardstick_two_class_example.csv", weight=weight, **options)
     decided = report.decisions
-    found = {"accuracy": decided.accuracy, "precision": decided.precision, "recall": decided.recall, "mcc": decided.mcc}
+    found = {
+        "accuracy": decided.accuracy,
+        "precision": decided.precision,
+        "recall": decided.recall,
+        "mcc": decided.mcc,
+    }
     found |= {"f_meas": decided.f1, "f_meas_beta_.5": decided.f0_5}
     found |= {"roc-auc": report.roc_auc.value, "average-precision": report.average_precision.value}
     for name, values in published(data, weight).items():
@@ -56,10 +73,17 @@ def test_yardsticks_multiclass_values(data, weight):
     report = sf.evaluate(data / "yardstick_hpc_cv.csv", **options)
     averages = {"macro": report.macro, "micro": report.micro, "weighted": report.weighted}
     averages |= {"macro_weighted": report.weighted, "multiclass": report.decisions}
-    names = {"f_meas": "f1", "f_meas_beta_.5": "f0_5", "roc-auc": "roc_auc", "average-precision": "average_precision"}
+    names = {
+        "f_meas": "f1",
+        "f_meas_beta_.5": "f0_5",
+        "roc-auc": "roc_auc",
+        "average-precision": "average_precision",
+    }
     for name, values in published(data, weight).items():
         for how in values.keys() - {"binary", "case_weight"}:
-            found = report.roc_auc_ovo if how == "hand_till" else getattr(averages[how], names.get(name, name))
+            found = (
+                report.roc_auc_ovo if how == "hand_till" else getattr(averages[how], names.get(name, name))
+            )
             assert float(found) == near(values[how]), (name, how)
 
 

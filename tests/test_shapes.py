@@ -25,7 +25,10 @@ def test_bounds_are_narrow_and_the_file_is_small(name):
     rising = np.argsort(scores)
     exact = areas(labels[rising], scores[rising])
     shuffled = counted(labels, scores)
-    for accumulator in (shuffled, *(counted(labels[order], scores[order], batch=500) for order in (rising, rising[::-1]))):
+    for accumulator in (
+        shuffled,
+        *(counted(labels[order], scores[order], batch=500) for order in (rising, rising[::-1])),
+    ):
         assert accumulator == shuffled
         content = accumulator.to_bytes()
         assert len(content) <= 500_000

@@ -91,7 +91,9 @@ class Datasets:
                         writer.write_table(pq.read_table(file))
             else:
                 rows = pl.scan_parquet(files).cast({"label": pl.Int8})
-                rows.sink_parquet(folder / "all.parquet", row_group_size=self.rows * times, compression="snappy")
+                rows.sink_parquet(
+                    folder / "all.parquet", row_group_size=self.rows * times, compression="snappy"
+                )
                 assert pq.read_metadata(folder / "all.parquet").num_row_groups == 1
 
         return self._made(f"{layout.replace(' ', '-')}-{times}", write)

@@ -30,7 +30,9 @@ def with_duckdb(folder, keys="", bins=10_000):
 def with_polars(folder):
     label, score = pl.col("label"), pl.col("score")
     loss = -pl.when(label == 1).then(score).otherwise(1 - score).clip(1e-15).log()
-    rows = pl.scan_parquet(folder).with_columns(bin=(score * 10_000).cast(pl.Int32), loss=loss, error=(score - label) ** 2)
+    rows = pl.scan_parquet(folder).with_columns(
+        bin=(score * 10_000).cast(pl.Int32), loss=loss, error=(score - label) ** 2
+    )
     return rows.group_by("label", "bin").agg(pl.len(), pl.sum("loss", "error")).collect(engine="streaming")
 
 
@@ -73,5 +75,7 @@ def slices(datasets):
 def text(datasets):
     for suffix, parse in (("csv", pl.read_csv), ("jsonl", pl.read_ndjson)):
         path = datasets.text(suffix)
-        seconds = race(scorefold=lambda path=path: ours(path), Polars_parsing=lambda path=path, parse=parse: parse(path))
+        seconds = race(
+            scorefold=lambda path=path: ours(path), Polars_parsing=lambda path=path, parse=parse: parse(path)
+        )
         yield against(suffix, datasets.rows // 5, seconds)

@@ -21,7 +21,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 
 def measured(*arguments, **environment):
     begun = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, arguments)], env=os.environ | environment)
+    peak = subprocess.check_output(
+        [sys.executable, "-c", _MEASURE, *map(str, arguments)], env=os.environ | environment
+    )
     return time.perf_counter() - begun, int(peak) / 1e6
 
 

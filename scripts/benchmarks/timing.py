@@ -16,6 +16,8 @@ def against(title, rows, seconds):
     """Give scorefold's speed, and its ratio to each other contestant's."""
     ours = seconds["scorefold"]
     others = (
-        f"{name} {rows / taken / 1e6:.3g} M/s ({taken / ours:.2f}x)" for name, taken in seconds.items() if name != "scorefold"
+        f"{name} {rows / taken / 1e6:.3g} M/s ({taken / ours:.2f}x)"
+        for name, taken in seconds.items()
+        if name != "scorefold"
     )
     return f"{title}: scorefold {rows / ours / 1e6:.3g} M/s; {'; '.join(others)}"

@@ -9,7 +9,10 @@ from .datasets import binary, multiclass
 
 def described(accumulator, parts):
     report = accumulator.finalize()
-    roc, precision = (max(getattr(part, name).half_width for part in parts(report)) for name in ("roc_auc", "average_precision"))
+    roc, precision = (
+        max(getattr(part, name).half_width for part in parts(report))
+        for name in ("roc_auc", "average_precision")
+    )
     size = len(accumulator.to_bytes()) / 1e6
     return f"widest ROC-AUC ±{roc:.0e}, AP ±{precision:.0e}; overall ROC-AUC ±{report.roc_auc.half_width:.0e}; {size:.2g} MB"
 

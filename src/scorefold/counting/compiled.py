@@ -1,4 +1,4 @@
-"""How the hot loops are compiled, and the two primitives that they share."""
+"""How the hot loops are compiled, and the primitives that they share."""
 
 import zlib
 from collections.abc import Callable
@@ -19,7 +19,8 @@ _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES if path.n
 def _compile(function: Function, fastmath: set[str]) -> Function:
     # Numba's cache misses edits to a callee in another file, so its name carries all the sources.
     function.__qualname__ += f"_{_REVISION:08x}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    # Without Numba's runtime a loop cannot allocate, but is spared an atomic count for every view.
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": False}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
@@ -42,6 +43,22 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def scratch(_context: Any, size: Any, kind: Any) -> Any:
+    """Make an uninitialised array of a constant size, which lasts until the calling function returns."""
+    array_type = numba.types.Array(kind.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item = context.get_data_type(kind.dtype)
+        data, width = cgutils.alloca_once(builder, item, size.literal_value), context.get_abi_sizeof(item)
+        array, intp = context.make_array(array_type)(context, builder), cgutils.intp_t
+        shape, strides = [intp(size.literal_value)], [intp(width)]
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=width, meminfo=None)
+        return array._getvalue()
+
+    return array_type(size, kind), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

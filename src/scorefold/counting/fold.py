@@ -182,7 +182,9 @@ def _fold(
                     lost += old_carry[source, c]
                 if source < 0 and len(added_carry):
                     lost += added_carry[~source, c]
-                mass[at, c], carry[at, c] = two_sum(mass[at, c], 0.0 if rival and c >= TIED_NEGATIVE else lost)
+                mass[at, c], carry[at, c] = two_sum(
+                    mass[at, c], 0.0 if rival and c >= TIED_NEGATIVE else lost
+                )
             if len(carry):
                 negatives, positives, unlabeled, tied_negatives, tied_positives = _row(mass, at)
         starts[histogram + 1] = at + 1

@@ -9,9 +9,12 @@ SAW_NEGATIVE, SAW_OTHER = 1, 2
 
 
 @compiled
-def match_labels(labels: Array, positive: float, negative: float, codes: Array) -> int:
-    """Code numeric binary labels, NaN as unlabeled. Return the flags of what was seen."""
-    seen = np.uint8(0)
+def match_labels(labels: Array, pair: Array, codes: Array) -> int:
+    """Code numeric binary labels, NaN as unlabeled. Return the flags of what was seen.
+
+    `pair` is the negative and the positive label, in the type of the labels.
+    """
+    seen, negative, positive = np.uint8(0), pair[NEGATIVE], pair[POSITIVE]
     for i in range(len(labels)):
         label = labels[i]
         code = POSITIVE if label == positive else NEGATIVE if label == negative else UNLABELED
@@ -22,12 +25,12 @@ def match_labels(labels: Array, positive: float, negative: float, codes: Array) 
 
 
 @compiled
-def rank_classes(scores: Array, labels: Array, own: Array, tops: Array, ranks: Array) -> None:
+def rank_classes(scores: Array, labels: Array, own: Array, best: Array, tops: Array, ranks: Array) -> None:
     """Find each row's top class, and how many classes come before its own. The first wins a tie.
 
-    `scores` has a line for each class, and `own` is each row's score for its true class.
+    `scores` has a line for each class, `own` is each row's score for its true class, and `best`
+    arrives as a copy of the first line.
     """
-    best = scores[0].copy()
     for k in range(len(scores)):
         line, number = scores[k], np.int32(k)
         for i in range(len(line)):

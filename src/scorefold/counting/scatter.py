@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .bins import NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array
-from .compiled import compiled, prefetch
+from .compiled import compiled, prefetch, scratch
 from .grid import key_of, locate, score_of
 
 BLOCK = 1024
@@ -28,7 +28,8 @@ _FEW = 8
 _NEARLY_FULL = _LAST_REVIEW - _FEW
 """Leaves space for the rows of a witness that is replaced."""
 _AHEAD = 32
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_PADDED = BLOCK + _AHEAD
+_GOLDEN = np.uint64(0x9E3779B9)
 _U = np.uint64  # Unsigned indexes spare Numba's test for negative ones.
 
 
@@ -72,39 +73,49 @@ def _append(log: Log, owner: int, key: int, cells: Array) -> None:
 
 
 @compiled
-def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Array) -> tuple[int, int]:
-    """Find each row's key, bin and first slot to try. Return the lowest and the highest key."""
+def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Array) -> None:
+    """Find each row's key, bin and first slot to try."""
     base, pages, shift = _U(region[BASE]), _U(np.uint32(region[PAGES])), region[SHIFT]
-    lowest, highest = -(EMPTY + 1), EMPTY
     for i in range(len(scores)):
         key = key_of(scores[i])
         mask, number = locate(key, shift)
         keys[i], masks[i] = key, mask
-        lowest, highest = min(lowest, key), max(highest, key)
         # Multiplying by the golden ratio spreads consecutive pages with hardly a collision.
-        mixed = (_U(number) // _U(PAGE) * _GOLDEN) >> _U(32)
+        page = _U(number) // _U(PAGE)
+        mixed = _U(np.uint32(_U(np.uint32(page + (page >> _U(29)))) * _GOLDEN))
         homes[i] = base + ((mixed * pages >> _U(28)) ^ (_U(number) % _U(PAGE)))
-    return lowest, highest
+
+
+@compiled
+def _widen(scores: Array, extremes: Array) -> None:
+    """Take in the lowest and the highest score. The test for any new one vectorises, and mostly fails."""
+    lowest, highest, outside = extremes[0], extremes[1], False
+    for i in range(len(scores)):
+        outside |= (scores[i] < lowest) | (scores[i] > highest)
+    for i in range(len(scores) if outside else 0):
+        lowest, highest = min(lowest, scores[i] + 0.0), max(highest, scores[i] + 0.0)
+    extremes[0], extremes[1] = lowest, highest
 
 
 @compiled
 def _due(count: int) -> bool:
-    return count == _EARLY_REVIEW or count == _LAST_REVIEW
+    return (count == _EARLY_REVIEW) | (count == _LAST_REVIEW)
 
 
 @compiled
-def _count_plain(block: Block, labels: Array, words: Array, counts: Array) -> int:
+def _count_plain(block: Block, labels: Array, words: Array) -> int:
     """Count the rows that need only an increment. List the others in `left`."""
     keys, masks, homes, _, left = block
-    others = _U(0)
+    others, home, next_home = _U(0), homes[0], homes[1]
     for i in range(len(labels)):
         prefetch(words, homes[_U(i + _AHEAD)] * _U(2))
-        word = homes[i] * _U(2)
-        difference = words[word] ^ keys[i]
-        cell = word * _U(8) + _U(8) + _U(labels[i]) + _U(_TIED * (difference == 0))
-        count = counts[cell]
-        if (difference & masks[i]) == 0 and not _due(count):
-            counts[cell] = count + 1
+        # Many CPUs hold back loads until they know where earlier stores go. So a store's address
+        # is fetched early, and the whole word is written, not a byte that depends on the witness.
+        word, home, next_home = home * _U(2), next_home, homes[_U(i + 2)]
+        difference, counts = words[word] ^ keys[i], words[word + _U(1)]
+        place = 8 * np.int64(labels[i]) + (8 * _TIED if difference == 0 else 0)
+        if ((difference & masks[i]) == 0) & (not _due(counts >> place & 255)):
+            words[word + _U(1)] = counts + (1 << place)
         else:
             left[others] = i
             others += _U(1)
@@ -117,7 +128,7 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
     keys, masks, homes, owners, left = block
     regions, words, counts, sums = slots
     weighted = len(sums) > 0
-    cells = np.empty(CELLS)
+    cells = scratch(CELLS, np.float64)
     for n in range(size):
         i = left[n]
         slot, key, label, owner = homes[i], keys[i], _U(labels[i]), owners[i]
@@ -194,9 +205,9 @@ def scatter(
 
     Return the first row that is left: the end, unless the log has filled up.
     """
-    keys, masks = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
-    homes, left = np.empty(BLOCK + _AHEAD, np.uint64), np.empty(BLOCK, np.uint64)
-    owners = np.empty(BLOCK, np.int32)
+    keys, masks = scratch(BLOCK, np.int64), scratch(BLOCK, np.int64)
+    homes, left = scratch(_PADDED, np.uint64), scratch(BLOCK, np.uint64)
+    owners = scratch(BLOCK, np.int32)
     block = Block(keys, masks, homes, owners, left)
     for i in range(len(homes)):
         homes[i] = left[i % BLOCK] = i % BLOCK
@@ -208,14 +219,13 @@ def scatter(
                 run += 1
             end, owner = min(size, starts[run + 1] - row), histograms[run]
             part, region = scores[row + done : row + end], slots.regions[owner]
-            lowest, highest = _prepare(part, region, keys[done:], masks[done:], homes[done:])
-            extremes[owner, 0] = min(extremes[owner, 0], score_of(lowest))
-            extremes[owner, 1] = max(extremes[owner, 1], score_of(highest))
+            _prepare(part, region, keys[done:], masks[done:], homes[done:])
+            _widen(part, extremes[owner])
             for i in range(end - done):
                 owners[_U(done + i)] = owner
             done = end
         codes = labels[row : row + size]
-        others = size if len(weights) else _count_plain(block, codes, slots.words, slots.counts)
+        others = size if len(weights) else _count_plain(block, codes, slots.words)
         _count_left(block, others, codes, weights[row : row + size], slots, log)
         row += size
     return row
@@ -225,7 +235,7 @@ def scatter(
 def collect(slots: Slots, first: int, end: int, log: Log) -> None:
     """Append the occupied slots of the histograms `first:end` to a log that has space for them."""
     regions, words, counts, sums = slots
-    cells = np.empty(CELLS)
+    cells = scratch(CELLS, np.float64)
     for owner in range(first, end):
         base = regions[owner, BASE]
         for slot in range(base, base + regions[owner, PAGES] * PAGE):

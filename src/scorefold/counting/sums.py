@@ -3,10 +3,11 @@
 import numpy as np
 
 from .bins import MANTISSA, NEGATIVE, POSITIVE, UNLABELED, Array
-from .compiled import compiled, compiled_sum, two_sum
-from .totals import LOG_LOSS, SCORE, SQUARED_ERROR, Totals
+from .compiled import compiled, compiled_sum, scratch, two_sum
+from .totals import LOG_LOSS, SCORE, SQUARED_ERROR, SUMS, Totals
 
 _BLOCK = 1024
+_TERMS = len(SUMS)
 _EPSILON = float(np.finfo(np.float64).eps)
 _HALVINGS = 4
 """16 likelihoods of at least epsilon multiply without underflow."""
@@ -111,8 +112,8 @@ def add_totals(
     `exp(-abs(score))` for logits. It and `weights` are empty where they do not apply.
     """
     counts, weighed, sums = totals
-    likelihoods, reached = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
-    terms = np.empty(sums.shape[1])
+    likelihoods, reached = scratch(_BLOCK, np.float64), scratch(_BLOCK, np.uint64)
+    terms = scratch(_TERMS, np.float64)
     for run in range(len(keys)):
         key = keys[run]
         for first in range(starts[run], starts[run + 1], _BLOCK):

@@ -5,6 +5,7 @@ missing label, and the one after it for `ignore_label`.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
 
@@ -53,22 +54,14 @@ class LabelCoder:
 
     def _numeric(self, labels: Array) -> Array | None:
         """Code numbers in one pass, if each is the positive, the expected negative or NaN."""
-        settings, kind = self._settings, labels.dtype.kind
-        if kind not in "iubf" or labels.dtype.char in "eg" or settings.negative:
+        settings = self._settings
+        negative = int(settings.positive_key == 0) if self.negative is None else self.negative
+        labels = labels.view(np.uint8) if labels.dtype.kind == "b" else labels
+        pair = label_pair(labels.dtype, negative, settings.positive_key, settings.ignore_label)
+        if pair is None or settings.negative:
             return None
-        positive = settings.positive_key
-        negative = int(positive == 0) if self.negative is None else self.negative
-        if not (
-            isinstance(positive, int) and isinstance(negative, int) and abs(positive) + abs(negative) < 1e9
-        ):
-            return None
-        codes = np.empty(len(labels), np.uint8)
-        seen = match_labels(
-            labels.view(np.uint8) if kind == "b" else labels, positive + 0.0, negative + 0.0, codes
-        )
-        if seen & SAW_OTHER or (
-            settings.ignore_label is not None and label_key(settings.ignore_label) == negative
-        ):
+        seen = match_labels(labels, pair, codes := np.empty(len(labels), np.uint8))
+        if seen & SAW_OTHER:
             return None
         if seen & SAW_NEGATIVE:
             self.negative = negative
@@ -148,6 +141,16 @@ class LabelCoder:
         codes[classes, rows] = POSITIVE
         codes[:, lists.is_null().to_numpy(zero_copy_only=False)] = UNLABELED
         return codes[:-2]
+
+
+@lru_cache
+def label_pair(kind: np.dtype, negative: Value, positive: Value, ignored: Value) -> Array | None:
+    """Return the two labels as numbers of this type, if it holds them and `match_labels` takes it."""
+    small = all(isinstance(label, int) and abs(label) < 1 << 24 for label in (negative, positive))
+    if not small or kind.kind not in "iuf" or kind.char in "eg" or label_key(ignored) == negative:
+        return None
+    pair = np.array([negative, positive]).astype(kind)
+    return pair if pair.tolist() == [negative, positive] else None
 
 
 def _is_plain_number(kind: Any) -> bool:

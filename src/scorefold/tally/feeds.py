@@ -129,7 +129,7 @@ def _multiclass(rows: Rows, gaps: Gaps) -> Iterator[Feed]:
     width, size = feed.scores.shape
     own = feed.scores[np.minimum(rows.labels, width - 1), np.arange(size)]
     tops, ranks = np.zeros((2, size), np.int32)
-    rank_classes(feed.scores, rows.labels, own, tops, ranks)
+    rank_classes(feed.scores, rows.labels, own, feed.scores[0].copy(), tops, ranks)
     keep = _without(gaps.label, gaps.score)
     yield _positives(own, keep)._replace(totals=(ROW,))
     yield _exact(RANK, ranks.astype(np.float32), keep)
