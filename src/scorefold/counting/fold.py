@@ -22,7 +22,7 @@ from .bins import (
 )
 from .compiled import compiled, two_sum
 from .grid import edge_of, key_of, locate, score_of
-from .rows import order_by_code, sizes_by_code
+from .rows import placed, places_by_code, sizes_by_code
 
 
 class Records(NamedTuple):
@@ -42,7 +42,7 @@ def sort_records(owners: Array, witnesses: Array, histograms: int) -> tuple[Arra
     if histograms == 1:
         return np.array([0, len(order)]), order
     starts = starts_of(sizes_by_code(owners, histograms))
-    return starts, order[order_by_code(owners[order], starts)]
+    return starts, placed(order, places_by_code(owners[order], starts))
 
 
 def fold(bins: Bins, runs: Iterable[Records], out: Bins, share: int) -> Bins:

@@ -45,8 +45,11 @@ def locate(key: int, shift: int) -> tuple[int, int]:
     """
     depth = _depth(key)
     mirrored = (key >= _HALF) & (key < _ONE)
-    dropped = max(shift - 1 - (depth >> MANTISSA), 0) if mirrored else shift
-    return -1 << dropped, (_HALF + depth if mirrored else key) >> shift
+    # Unsigned shifts, since AVX2 has no signed one. Each halving drops one bit less.
+    halvings = np.uint64(depth) >> np.uint64(MANTISSA)
+    inside = np.uint64(((1 << shift) - 1) >> 1) >> (halvings & np.uint64(63))
+    mask = ~np.int64(inside) if mirrored else -1 << shift
+    return int(mask), int(np.int64(np.uint64(_HALF + depth if mirrored else key) >> np.uint64(shift)))
 
 
 @compiled

@@ -6,6 +6,7 @@ from .bins import NEGATIVE, POSITIVE, UNLABELED, Array
 from .compiled import compiled
 
 SAW_NEGATIVE, SAW_OTHER = 1, 2
+_OTHER = UNLABELED + 1
 
 
 @compiled
@@ -15,12 +16,13 @@ def match_labels(labels: Array, pair: Array, codes: Array) -> int:
     `pair` is the negative and the positive label, in the type of the labels.
     """
     seen, negative, positive = np.uint8(0), pair[NEGATIVE], pair[POSITIVE]
+    for i in range(len(labels)):  # Two loops, so that all but the comparisons work on bytes.
+        label, code = labels[i], np.uint8(_OTHER)
+        code = np.uint8(UNLABELED) if label != label else code
+        code = np.uint8(NEGATIVE) if label == negative else code
+        codes[i] = np.uint8(POSITIVE) if label == positive else code
     for i in range(len(labels)):
-        label = labels[i]
-        code = POSITIVE if label == positive else NEGATIVE if label == negative else UNLABELED
-        codes[i] = code
-        other = (code == UNLABELED) & (label == label)
-        seen = np.uint8(seen | (code == NEGATIVE) * SAW_NEGATIVE | other * SAW_OTHER)
+        seen = np.uint8(seen | (codes[i] == NEGATIVE) * SAW_NEGATIVE | (codes[i] == _OTHER) * SAW_OTHER)
     return int(seen)
 
 
@@ -47,11 +49,25 @@ def _count(codes: Array, sizes: Array) -> None:
 
 
 @compiled
-def _place(codes: Array, places: Array, order: Array) -> None:
+def _place(codes: Array, nexts: Array, places: Array) -> None:
     for i in range(len(codes)):
         code = np.uint64(codes[i])
-        order[np.uint64(places[code])] = i
-        places[code] += 1
+        places[i] = nexts[code]
+        nexts[code] += 1
+
+
+@compiled
+def _put(values: Array, places: Array, out: Array) -> None:
+    for line in range(len(values)):
+        source, target = values[line], out[line]
+        for i in range(len(places)):
+            target[places[i]] = source[i]
+
+
+@compiled
+def _look_up(table: Array, codes: Array, out: Array) -> None:
+    for i in range(len(codes)):
+        out[i] = table[np.uint32(codes[i])]
 
 
 def sizes_by_code(codes: Array, count: int) -> Array:
@@ -61,8 +77,22 @@ def sizes_by_code(codes: Array, count: int) -> Array:
     return sizes
 
 
-def order_by_code(codes: Array, starts: Array) -> Array:
-    """Sort row numbers by code, stably and in linear time, given where each code's run starts."""
-    order = np.empty(len(codes), np.int64)
-    _place(codes, starts.copy(), order)
-    return order
+def places_by_code(codes: Array, starts: Array) -> Array:
+    """Find where a stable sort by code puts each row, given where each code's run starts."""
+    places = np.empty(len(codes), np.uint32)
+    _place(codes, starts.astype(np.uint32), places)
+    return places
+
+
+def placed(values: Array, places: Array) -> Array:
+    """Move the values along the last axis to their places."""
+    out = np.empty(values.shape, values.dtype)
+    _put(np.atleast_2d(values), places, np.atleast_2d(out))
+    return out
+
+
+def looked_up(table: Array, codes: Array) -> Array:
+    """Return `table[codes]`, several times as fast as NumPy does for 32-bit codes."""
+    out = np.empty(len(codes), table.dtype)
+    _look_up(table, codes, out)
+    return out

@@ -6,7 +6,7 @@ import numpy as np
 
 from .bins import MANTISSA, MASS_COLUMNS, Array, Bins, spans, starts_of
 from .fold import Records, fold, probe, sort_records
-from .rows import order_by_code, sizes_by_code
+from .rows import placed, places_by_code, sizes_by_code
 from .scatter import BASE, CELLS, EMPTY, PAGE, PAGES, ROOM, SHIFT, STRIDE, Log, Slots, collect, scatter
 
 _SHORTEST_LOG = 1 << 16
@@ -60,7 +60,7 @@ class Table:
         owners = log.owners[: log.used[0]]
         logged = sizes_by_code(owners, count)
         log_starts = starts_of(logged)
-        by_owner = order_by_code(owners, log_starts)
+        by_owner = placed(np.arange(len(owners)), places_by_code(owners, log_starts))
         sizes = logged + (self._rooms - slots.regions[:, ROOM])[:count]
 
         def run(first: int, end: int) -> Records:

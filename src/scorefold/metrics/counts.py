@@ -103,6 +103,8 @@ WITHHELD = Counts(math.nan, math.nan, math.nan, math.nan)
 
 
 def pooled(classes: Sequence[Counts]) -> Counts:
+    if len(classes) == 1:
+        return classes[0]
     return Counts(*(sum(getattr(counts, cell) for counts in classes) for cell in CELLS))
 
 

@@ -9,7 +9,7 @@ from ..counting.bins import NEGATIVE, UNLABELED, Array
 from ..errors import ColumnError, InputError, listed, option, quoted, renumbered
 from ..state import layout
 from ..state.settings import Settings
-from ..state.values import Value, label_key, plain
+from ..state.values import Value, all_plain, label_key
 from .columns import Categories, Column, as_column, categories, crossed, length, one_dimensional, take
 from .labels import LabelCoder, in_class_order, missing_code
 from .numbers import matrix, numbers, row_width
@@ -202,7 +202,7 @@ def _keys(columns: dict[str, Column], settings: Settings) -> list[Categories]:
     alone = [categories(columns[slice_role(name)], slice_role(name)) for name in settings.by]
     if settings.windows:
         alone.append(window_starts(columns["time"], settings.windows))
-    alone = [Categories(codes, list(zip(map(plain, values)))) for codes, values in alone]
+    alone = [Categories(codes, list(zip(all_plain(values)))) for codes, values in alone]
     if len(layout.dimensions(settings)) == 1:
         return alone
     cross = alone[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..counting.bins import Array
-from ..counting.rows import sizes_by_code
+from ..counting.rows import looked_up, sizes_by_code
 from ..errors import ColumnError, quoted
 from ..state.storage import reason
 
@@ -170,7 +170,7 @@ def _arrow_categories(column: Any) -> Categories:
         if 2 * len(used) < len(dictionary):
             return [dictionary[code].as_py() if code < len(dictionary) else None for code in used]
         every = [*dictionary.to_pylist(), None]
-        return [every[code] for code in used]
+        return every[: len(used)] if used[-1] < len(used) else [every[code] for code in used]
 
     return _compact(codes.to_numpy(), len(dictionary) + 1, values)
 
@@ -180,7 +180,7 @@ def _compact(codes: Array, count: int, values: Callable[[list[int]], list[Any]])
     present = sizes_by_code(codes, count) > 0
     used = np.flatnonzero(present).tolist()
     if used and used[-1] >= len(used):
-        codes = (np.cumsum(present, dtype=np.int32) - 1).take(codes)
+        codes = looked_up(np.cumsum(present, dtype=np.int32) - 1, codes)
     return Categories(codes, values(used))
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..counting.bins import NEGATIVE, POSITIVE, UNLABELED, Array
-from ..counting.rows import SAW_NEGATIVE, SAW_OTHER, match_labels, sizes_by_code
+from ..counting.rows import SAW_NEGATIVE, SAW_OTHER, looked_up, match_labels, sizes_by_code
 from ..errors import ColumnError, listed, option, quoted, renumbered
 from ..state.settings import Settings
 from ..state.values import MISSING_TEXT, Value, label_key, plain
@@ -50,7 +50,7 @@ class LabelCoder:
         if isinstance(column, np.ndarray) and (codes := self._numeric(column)) is not None:
             return codes
         found = categories(column, role)
-        return np.array(self._binary_codes(found, role), np.uint8).take(found.codes)
+        return looked_up(np.array(self._binary_codes(found, role), np.uint8), found.codes)
 
     def _numeric(self, labels: Array) -> Array | None:
         """Code numbers in one pass, if each is the positive, the expected negative or NaN."""
@@ -112,7 +112,7 @@ class LabelCoder:
                 f"order of the scores, or leave such rows out with {option('ignore_label')}."
             )
             raise ColumnError(role, problem, row)
-        return codes.take(found.codes)
+        return looked_up(codes, found.codes)
 
     def _several(self, column: Column, role: str) -> Array:
         width = self._settings.width

@@ -13,6 +13,7 @@ Value: TypeAlias = str | int | float | None
 MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "\\n"})
 """How files spell a missing value, in lower case."""
 
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _BOOLEANS = {"true": True, "false": False}
 _NUMERAL = re.compile(r"[+-]?(\d{1,40}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _PLAIN_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,17})(\.0|\.\d{0,14}[1-9])?", re.ASCII)
@@ -24,7 +25,7 @@ def plain(value: Any) -> Value:
     >>> plain(np.float32(3)), plain(float("nan")), plain(datetime.date(2026, 3, 14))
     (3, None, '2026-03-14')
     """
-    if type(value) in (str, int, bool) or value is None:
+    if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] == "ns":
         value = value.astype("datetime64[us]")
@@ -41,6 +42,10 @@ def plain(value: Any) -> Value:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+def all_plain(values: list[Any]) -> list[Value]:
+    return values if _PLAIN_TYPES.issuperset(map(type, values)) else list(map(plain, values))
 
 
 def label_key(value: Any) -> Value:

@@ -1,5 +1,6 @@
 """Counting checked batches into a state."""
 
+from .section import Locks
 from .tally import Tally
 
-__all__ = ["Tally"]
+__all__ = ["Locks", "Tally"]

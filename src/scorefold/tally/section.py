@@ -1,11 +1,12 @@
 """Counting a block of rows into the groups of one section."""
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..counting.bins import Array, starts_of
-from ..counting.rows import order_by_code, sizes_by_code
+from ..counting.rows import placed, places_by_code, sizes_by_code
 from ..counting.sums import add_totals
 from ..counting.table import Runs, Table
 from ..counting.totals import Totals
@@ -19,6 +20,16 @@ from .feeds import Feed, Gaps, both, feeds, find_gaps, one_against_rest
 _NONE = np.zeros(0)
 
 
+class Locks:
+    """One lock for each part of a state, so that a thread's long fold holds up no other part."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Any, threading.Lock] = {}
+
+    def __call__(self, *part: Any) -> threading.Lock:
+        return self._locks.setdefault(part, threading.Lock())
+
+
 class Grouped(NamedTuple):
     """Rows in the order of their groups: those from `starts[r]` on belong to `groups[r]`."""
 
@@ -29,8 +40,8 @@ class Grouped(NamedTuple):
 
 
 class SectionTally:
-    def __init__(self, state: State, dimensions: Dimensions, weighted: bool, lock: Any) -> None:
-        self._state, self._settings, self._weighted, self._lock = state, state.settings, weighted, lock
+    def __init__(self, state: State, dimensions: Dimensions, weighted: bool, locks: Locks) -> None:
+        self._state, self._settings, self._weighted, self._locks = state, state.settings, weighted, locks
         self._section = state.sections[dimensions]
         self._totals_widths = layout.totals_widths(self._settings)
         self._bins_widths = layout.bins_widths(self._settings, dimensions)
@@ -75,7 +86,7 @@ class SectionTally:
         """Add everything to the state, whose arrays then cover all its groups."""
         for kind in self._bins_widths:
             self._fold_bins(kind)
-        with self._lock:
+        with self._locks():
             section, count = self._section, len(self._section.groups)
             counters = add_rows(section.counters, self._counters, np.arange(self._count), count)
             totals = {
@@ -108,10 +119,8 @@ class SectionTally:
         sizes = sizes_by_code(groups, count)
         present = np.flatnonzero(sizes)
         if len(present) > 1:
-            order = order_by_code(groups, starts_of(sizes))
-            rows = Rows._make(
-                None if array is None else array.take(order, axis=-1, mode="clip") for array in rows
-            )
+            places = places_by_code(groups, starts_of(sizes))
+            rows = Rows._make(None if array is None else placed(array, places) for array in rows)
             gaps = find_gaps(rows, self._settings)
         return Grouped(rows, gaps, starts_of(sizes[present]), present)
 
@@ -162,7 +171,7 @@ class SectionTally:
             self._fold_bins(kind)
 
     def _fold_bins(self, kind: str) -> None:
-        with self._lock:
+        with self._locks(self._section.dimensions, kind):
             section, count = self._section, len(self._section.groups)
             histograms, bins = count * self._bins_widths[kind], section.bins[kind]
             if kind in self._tables or len(bins) < histograms:

@@ -1,11 +1,11 @@
 """One thread's way into a state: it takes batches, and folds them in when it is flushed."""
 
-import threading
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+from ..counting.rows import looked_up
 from ..errors import ColumnError
 from ..sources.batch import Batch, Rows, check, gather
 from ..sources.labels import stray_label
@@ -13,7 +13,7 @@ from ..state import layout
 from ..state.state import State
 from ..state.values import label_key
 from .feeds import counters, find_gaps, log_odds
-from .section import SectionTally
+from .section import Locks, SectionTally
 
 _BLOCK_CELLS = 1 << 20
 _SMALL_CELLS = 1 << 14
@@ -22,10 +22,11 @@ _STAGED_BATCHES = 1 << 11
 
 
 class Tally:
-    """Several tallies may feed one state, each from its own thread, if they share a lock."""
+    """Several tallies may feed one state, each from its own thread, if they share their locks."""
 
-    def __init__(self, state: State, lock: Any = None) -> None:
-        self._state, self._settings, self._lock = state, state.settings, lock or threading.Lock()
+    def __init__(self, state: State, locks: Locks | None = None) -> None:
+        self._state, self._settings, self._locks = state, state.settings, locks or Locks()
+        self._lock = self._locks()
         self._sections: list[SectionTally] = []
         self._staged: dict[tuple[str, bool, bool], list[list[Any]]] = defaultdict(list)
         self._staged_cells = self._ignored = 0
@@ -82,7 +83,7 @@ class Tally:
             if state.negative is None:
                 state.negative = negative
         return [
-            numbers.astype(np.int32).take(keys.codes)
+            looked_up(numbers.astype(np.int32), keys.codes)
             for (numbers, _), keys in zip(found, batch.keys, strict=True)
         ]
 
@@ -108,7 +109,7 @@ class Tally:
             state.score_types |= {score_type} - {""}
         if not self._sections:
             self._sections = [
-                SectionTally(state, names, self._weighted, self._lock) for names in state.sections
+                SectionTally(state, names, self._weighted, self._locks) for names in state.sections
             ]
         step = max(_BLOCK_CELLS // settings.width, 1)
         for start in range(0, rows.labels.shape[-1], step):
