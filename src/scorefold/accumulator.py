@@ -83,18 +83,12 @@ class Accumulator:
         Each argument is a list, or a NumPy, pandas, Polars, Arrow or torch array. `by` maps the
         declared slice columns to theirs. Rows where `mask` is false are counted as ignored.
         """
+        others = {}
+        if not (weights is by is time is predictions is mask is None):
+            others = {"weights": weights, "by": by, "time": time, "predictions": predictions, "mask": mask}
         with self._lock:
             tally = self._tally or self._open()
-            rows = tally.update(
-                self._strict if strict is None else strict,
-                by,
-                labels=labels,
-                scores=scores,
-                weights=weights,
-                predictions=predictions,
-                time=time,
-                mask=mask,
-            )
+            rows = tally.update(self._strict if strict is None else strict, labels, scores, others)
             self._run_rows += rows
 
     def _open(self) -> "Tally":

@@ -33,8 +33,8 @@ def compiled(function: Function) -> Function:
 
 
 def compiled_sum(function: Function) -> Function:
-    """Compile a short plain sum, whose terms may be regrouped so that the loop vectorises."""
-    return _compile(function, {"reassoc", "contract"})
+    """Compile a short plain sum, whose terms are never NaN and may be regrouped to vectorise."""
+    return _compile(function, {"reassoc", "contract", "nnan", "nsz"})
 
 
 @compiled

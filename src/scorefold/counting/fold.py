@@ -20,9 +20,11 @@ from .bins import (
     spans,
     starts_of,
 )
-from .compiled import compiled, two_sum
+from .compiled import compiled, prefetch, two_sum
 from .grid import edge_of, key_of, locate, score_of
 from .rows import placed, places_by_code, sizes_by_code
+
+_AHEAD = 8
 
 
 class Records(NamedTuple):
@@ -57,10 +59,10 @@ def fold(bins: Bins, runs: Iterable[Records], out: Bins, share: int) -> Bins:
     for records in runs:
         end = first + len(records.starts) - 1
         old = Records(known[first : end + 1], records.order[:0], bins.witnesses, bins.mass, bins.carry)
-        scratch = np.empty((2, np.diff(old.starts + records.starts).max(initial=0)), np.int64)
+        work = np.zeros((4, np.diff(old.starts + records.starts).max(initial=0) + _AHEAD), np.int64)
         starts, shifts = out.starts[first : end + 1], out.shifts[first:end]
         new = Records(starts, old.order, out.witnesses, out.mass, out.carry)
-        _fold(old, records, new, shifts, share, scratch[0], scratch[1])
+        _fold(old, records, new, shifts, share, work)
         first = end
     return out.span(0, len(out))
 
@@ -128,36 +130,51 @@ def _finest_shift(keys: Array, count: int, shift: int, share: int) -> int:
 
 
 @compiled
-def _fold(
-    old: Records, added: Records, new: Records, shifts: Array, share: int, keys: Array, sources: Array
-) -> None:
-    old_starts, _, old_witnesses, old_mass, old_carry = old
-    added_starts, order, added_witnesses, added_mass, added_carry = added
+def _interleave(old: Records, added: Records, histogram: int, work: Array) -> int:
+    """Merge a histogram's sorted records, and return how many there are.
+
+    `work` gets their keys, and then where each is: `i` for an old one and `~j` for an added one.
+    """
+    keys, sources, mine, theirs = work[0], work[1], work[2], work[3]
+    first = old.starts[histogram]
+    witnesses = old.witnesses[first : old.starts[histogram + 1]]
+    order = added.order[added.starts[histogram] : added.starts[histogram + 1]]
+    for i in range(len(witnesses)):
+        mine[i] = key_of(witnesses[i])
+    for j in range(len(order)):
+        theirs[j] = key_of(added.witnesses[np.uint64(order[j])])
+    mine[len(witnesses)] = theirs[len(order)] = np.iinfo(np.int64).max
+    i = np.uint64(0)
+    for n in range(len(witnesses) + len(order)):  # Without a branch, which would often be mispredicted.
+        j = np.uint64(n) - i
+        earlier = mine[i] <= theirs[j]
+        keys[n], sources[n] = min(mine[i], theirs[j]), np.int64(i) + first if earlier else ~np.int64(j)
+        i += np.uint64(earlier)
+    for n in range(len(witnesses) + len(order) if len(order) else 0):
+        source = sources[n]
+        sources[n] = source if source >= 0 else ~order[np.uint64(max(~source, 0))]
+    return len(witnesses) + len(order)
+
+
+@compiled
+def _fold(old: Records, added: Records, new: Records, shifts: Array, share: int, work: Array) -> None:
+    old_mass, old_carry, added_mass, added_carry = old.mass, old.carry, added.mass, added.carry
     starts, _, witnesses, mass, carry = new
+    keys, sources, edges = work[0], work[1], work[2]
     for histogram in range(len(shifts)):
-        i, i_end = old_starts[histogram], old_starts[histogram + 1]
-        j, j_end = added_starts[histogram], added_starts[histogram + 1]
-        count = i_end - i + j_end - j
-        n = 0
-        while i < i_end and j < j_end:  # Without a branch, which would be mispredicted half the time.
-            mine, theirs = key_of(old_witnesses[i]), key_of(added_witnesses[order[j]])
-            first = mine <= theirs
-            keys[n], sources[n] = min(mine, theirs), i * first + ~order[j] * (1 - first)
-            i, j, n = i + first, j + 1 - first, n + 1
-        for rest in range(i_end - i):
-            keys[n + rest], sources[n + rest] = key_of(old_witnesses[i + rest]), i + rest
-        for rest in range(j_end - j):
-            keys[n + rest], sources[n + rest] = key_of(added_witnesses[order[j + rest]]), ~order[j + rest]
+        count = _interleave(old, added, histogram, work)
         shift = shifts[histogram] = _finest_shift(keys, count, shifts[histogram], share)
+        for n in range(count):
+            edges[n] = edge_of(keys[n], shift)
 
         at, edge, witness = starts[histogram] - 1, 0, 0
         negatives = positives = unlabeled = tied_negatives = tied_positives = 0.0
         for n in range(count):
+            prefetch(added_mass, max(~sources[n + _AHEAD], 0) * MASS_COLUMNS)
             source, key = sources[n], keys[n]
             part = _row(old_mass, source) if source >= 0 else _row(added_mass, ~source)
-            own_edge = edge_of(key, shift)
-            opens = (n == 0) | (own_edge != edge)
-            at, edge, kept = at + opens, own_edge, 1.0 - opens
+            opens = (n == 0) | (edges[n] != edge)
+            at, edge, kept = at + opens, edges[n], 1.0 - opens
             negatives, positives, unlabeled = negatives * kept, positives * kept, unlabeled * kept
             tied_negatives, tied_positives = tied_negatives * kept, tied_positives * kept
             # A majority vote: rival witnesses cancel each other's rows. Tied counts are lower

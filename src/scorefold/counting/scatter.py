@@ -89,9 +89,11 @@ def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Arr
 @compiled
 def _widen(scores: Array, extremes: Array) -> None:
     """Take in the lowest and the highest score. The test for any new one vectorises, and mostly fails."""
-    lowest, highest, outside = extremes[0], extremes[1], False
+    lowest, highest = extremes[0], extremes[1]
+    low, high = scores.dtype.type(lowest), scores.dtype.type(highest)
+    outside = (low < lowest) | (high > highest)
     for i in range(len(scores)):
-        outside |= (scores[i] < lowest) | (scores[i] > highest)
+        outside |= (scores[i] < low) | (scores[i] > high)
     for i in range(len(scores) if outside else 0):
         lowest, highest = min(lowest, scores[i] + 0.0), max(highest, scores[i] + 0.0)
     extremes[0], extremes[1] = lowest, highest

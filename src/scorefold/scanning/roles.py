@@ -56,10 +56,9 @@ class Roles:
 
     def count(self, piece: Piece, tally: Tally, strict: bool) -> int:
         try:
-            by = {name: self._slice(piece, name) for name in self.by}
-            return tally.update(
-                strict, by or None, **{role: self.arguments(piece, role) for role in self.columns}
-            )
+            others = {role: self.arguments(piece, role) for role in self.columns}
+            others["by"] = {name: self._slice(piece, name) for name in self.by} or None
+            return tally.update(strict, others.pop("labels"), others.pop("scores"), others)
         except ColumnError as error:
             raise self.located(error, piece) from None
 

@@ -42,8 +42,25 @@ def slice_role(name: str) -> str:
     return f"by {quoted(name)}"
 
 
-def gather(settings: Settings, by: Any, given: dict[str, Any]) -> dict[str, Column]:
+def plain_batch(labels: Any, scores: Any, settings: Settings, negative: Value) -> Batch | None:
+    """Pass the usual batch in few steps: flat arrays of float scores and of labels that are already known.
+
+    For any other, return None. `check` then reads it, or says what is wrong with it.
+    """
+    if negative is None or not settings.plain:
+        return None
+    labels, scores = as_column(labels, "labels"), as_column(scores, "scores")
+    if not (type(labels) is type(scores) is np.ndarray and labels.ndim == 1 and labels.shape == scores.shape):
+        return None
+    codes = LabelCoder(settings, negative).numeric(labels) if scores.dtype.char in "fd" else None
+    if codes is None:
+        return None
+    return Batch(Rows(codes, scores, None, None), _SCORE_TYPES[scores.itemsize], [], negative, 0)
+
+
+def gather(settings: Settings, given: dict[str, Any]) -> dict[str, Column]:
     """Turn the arguments of an update into columns of one length, by role."""
+    by = given.pop("by", None)
     if by is not None or settings.by:
         names = (
             list(by) if isinstance(by, Mapping) else getattr(by, "column_names", getattr(by, "columns", None))

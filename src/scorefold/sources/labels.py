@@ -47,12 +47,12 @@ class LabelCoder:
             if pa.types.is_boolean(column.type):
                 column = column.cast(pa.uint8())
             column = column.to_numpy(zero_copy_only=False)
-        if isinstance(column, np.ndarray) and (codes := self._numeric(column)) is not None:
+        if isinstance(column, np.ndarray) and (codes := self.numeric(column)) is not None:
             return codes
         found = categories(column, role)
         return looked_up(np.array(self._binary_codes(found, role), np.uint8), found.codes)
 
-    def _numeric(self, labels: Array) -> Array | None:
+    def numeric(self, labels: Array) -> Array | None:
         """Code numbers in one pass, if each is the positive, the expected negative or NaN."""
         settings = self._settings
         negative = int(settings.positive_key == 0) if self.negative is None else self.negative

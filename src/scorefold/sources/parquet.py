@@ -14,9 +14,8 @@ from .numbers import is_text
 from .source import Path, Piece, Source, Stream, Wanted, descend, paths_of, resolve, row_place
 
 _STREAM_ROWS = 1 << 20
-_BATCH_ROWS = 1 << 18
-_SLICED_BATCH_ROWS = 1 << 19
-"""Longer batches give each slice longer runs, and spread the cost of looking up its key."""
+_BATCH_ROWS = 1 << 19
+"""Long batches spread the Python steps around each, which hold the GIL, and give slices long runs."""
 _BATCH_CELLS = 1 << 21
 _BUFFER_BYTES = 1 << 20
 
@@ -74,7 +73,6 @@ class ParquetReader:
         coded = [i for i in leaves if self._leaves[i] in keyed and is_text(self._type(self._leaves[i]))]
         first = self.metadata.row_group(groups[0])
         cells = sum(first.column(i).num_values for i in leaves) // first.num_rows
-        most = _SLICED_BATCH_ROWS if wanted.slices or wanted.times else _BATCH_ROWS
         buffer = max(
             min(_BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)),
             1 << 14,
@@ -88,7 +86,7 @@ class ParquetReader:
             [[group] for group in groups] if any(len(self._leaves[i]) > 1 for i in coded) else [groups]
         ):
             for batch in reader.reader.iter_batches(
-                min(max(_BATCH_CELLS // max(cells, 1), 16), most), run, leaves, False
+                min(max(_BATCH_CELLS // max(cells, 1), 16), _BATCH_ROWS), run, leaves, False
             ):
                 columns = {name: descend(batch.column(path[0]), path) for name, path in paths.items()}
                 size = self._source.size * batch.num_rows / self.metadata.num_rows

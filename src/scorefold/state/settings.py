@@ -118,6 +118,11 @@ class Settings:
         return "multilabel" if self.multilabel else "binary" if self.classes is None else "multiclass"
 
     @cached_property
+    def plain(self) -> bool:
+        """Whether a label and a score are all that a row needs."""
+        return self.task == "binary" and not self.by and not self.every and self.negative_rate == 1
+
+    @cached_property
     def width(self) -> int:
         """The number of scores in a row."""
         return 1 if self.classes is None else len(self.classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..counting.rows import looked_up
 from ..errors import ColumnError
-from ..sources.batch import Batch, Rows, check, gather
+from ..sources.batch import Batch, Rows, check, gather, plain_batch
 from ..sources.labels import stray_label
 from ..state import layout
 from ..state.state import State
@@ -16,8 +16,8 @@ from .feeds import counters, find_gaps, log_odds
 from .section import Locks, SectionTally
 
 _BLOCK_CELLS = 1 << 20
-_SMALL_CELLS = 1 << 14
-_STAGED_CELLS = 1 << 18
+_SMALL_CELLS = 1 << 16
+_STAGED_CELLS = 1 << 19
 _STAGED_BATCHES = 1 << 11
 
 
@@ -32,11 +32,19 @@ class Tally:
         self._staged_cells = self._ignored = 0
         self._weighted = False
 
-    def update(self, strict: bool, by: Any, **given: Any) -> int:
-        """Take all of a batch, or raise and take none of it. Return its number of rows."""
-        batch = check(gather(self._settings, by, given), self._settings, self._state.negative, strict)
-        if batch.score_type == "float32" and "bfloat16" in _type_name(given["scores"]):
-            batch = batch._replace(score_type="bfloat16")
+    def update(self, strict: bool, labels: Any, scores: Any, others: dict[str, Any]) -> int:
+        """Take all of a batch, or raise and take none of it. Return its number of rows.
+
+        `others` has the further arguments of `Accumulator.update`, where any is given.
+        """
+        settings, negative, batch = self._settings, self._state.negative, None
+        if not (others or strict or labels is None or scores is None):
+            batch = plain_batch(labels, scores, settings, negative)
+        if batch is None:
+            columns = gather(settings, {"labels": labels, "scores": scores, **others})
+            batch = check(columns, settings, negative, strict)
+        if type(scores) is not np.ndarray or scores.itemsize == 2:
+            batch = batch._replace(score_type="bfloat16") if "bfloat16" in _type_name(scores) else batch
         self._add(batch)
         return batch.rows.labels.shape[-1] + batch.ignored
 
