@@ -1,6 +1,6 @@
 """The loop that puts rows into bins, on a table small enough to stay in the CPU's cache.
 
-A slot is 16 bytes: the key of a witness score, which also tells the slot's bin, and one byte of
+A slot is 16 bytes: the key of a witness score, which also tells the slot's bin, and ten bits of
 count for each label, apart for rows that equal the witness. Whatever does not fit (a count near
 its limit, a bin with no free slot) is appended to a log, so nothing here can lose a row.
 """
@@ -22,11 +22,14 @@ CELLS = 6
 BASE, PAGES, SHIFT, ROOM = range(4)
 
 _TIED = 3
-_EARLY_REVIEW, _LAST_REVIEW = 31, 247
-"""The counts at which a slot's witness is put to the test, and at which the slot moves to the log."""
+_BITS = 10
+_ONES = sum(1 << _BITS * cell for cell in range(CELLS))
+_MOST = 1 << _BITS - 1
+_DUE = _MOST * _ONES
+"""Counts are stored with a head start, so that this bit of one comes on when the slot needs a look."""
+_LAST_STAGE = 2
+"""At a count of 32 and of 128 a slot's witness is put to the test. At 512 the slot moves to the log."""
 _FEW = 8
-_NEARLY_FULL = _LAST_REVIEW - _FEW
-"""Leaves space for the rows of a witness that is replaced."""
 _AHEAD = 32
 _PADDED = BLOCK + _AHEAD
 _GOLDEN = np.uint64(0x9E3779B9)
@@ -38,10 +41,8 @@ class Slots(NamedTuple):
     """For each histogram: first slot, pages, grid, and how many more slots it may take."""
     words: Array
     """Two for each slot: the witness, and the counts."""
-    counts: Array
-    """The same memory as bytes."""
     weights: Array
-    """`CELLS` sums for each slot, or nothing. Each has under 256 terms, so it needs no carry."""
+    """`CELLS` sums for each slot, or nothing. Each has at most 512 terms, so it needs no carry."""
 
 
 class Log(NamedTuple):
@@ -74,7 +75,7 @@ def _append(log: Log, owner: int, key: int, cells: Array) -> None:
 
 @compiled
 def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Array) -> None:
-    """Find each row's key, bin and first slot to try."""
+    """Find each row's key, bin, and the word of the first slot to try."""
     base, pages, shift = _U(region[BASE]), _U(np.uint32(region[PAGES])), region[SHIFT]
     for i in range(len(scores)):
         key = key_of(scores[i])
@@ -83,7 +84,7 @@ def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Arr
         # Multiplying by the golden ratio spreads consecutive pages with hardly a collision.
         page = _U(number) // _U(PAGE)
         mixed = _U(np.uint32(_U(np.uint32(page + (page >> _U(29)))) * _GOLDEN))
-        homes[i] = base + ((mixed * pages >> _U(28)) ^ (_U(number) % _U(PAGE)))
+        homes[i] = (base + ((mixed * pages >> _U(28)) ^ (_U(number) % _U(PAGE)))) * _U(2)
 
 
 @compiled
@@ -100,8 +101,20 @@ def _widen(scores: Array, extremes: Array) -> None:
 
 
 @compiled
-def _due(count: int) -> bool:
-    return (count == _EARLY_REVIEW) | (count == _LAST_REVIEW)
+def _head_start(stage: int) -> int:
+    return (_MOST - (32 << 2 * stage)) * _ONES + (stage << _BITS * CELLS)
+
+
+@compiled
+def _count_of(word: int, cell: int) -> int:
+    return (word - _head_start(word >> _BITS * CELLS)) >> _BITS * cell & 2 * _MOST - 1
+
+
+@compiled
+def _read(slots: Slots, slot: int, cells: Array) -> None:
+    for c in range(CELLS):
+        weighted = len(slots.weights) > 0
+        cells[c] = slots.weights[slot * CELLS + c] if weighted else _count_of(slots.words[2 * slot + 1], c)
 
 
 @compiled
@@ -110,14 +123,14 @@ def _count_plain(block: Block, labels: Array, words: Array) -> int:
     keys, masks, homes, _, left = block
     others, home, next_home = _U(0), homes[0], homes[1]
     for i in range(len(labels)):
-        prefetch(words, homes[_U(i + _AHEAD)] * _U(2))
-        # Many CPUs hold back loads until they know where earlier stores go. So a store's address
-        # is fetched early, and the whole word is written, not a byte that depends on the witness.
-        word, home, next_home = home * _U(2), next_home, homes[_U(i + 2)]
-        difference, counts = words[word] ^ keys[i], words[word + _U(1)]
-        place = 8 * np.int64(labels[i]) + (8 * _TIED if difference == 0 else 0)
-        if ((difference & masks[i]) == 0) & (not _due(counts >> place & 255)):
-            words[word + _U(1)] = counts + (1 << place)
+        prefetch(words, homes[_U(i + _AHEAD)])
+        # Many CPUs hold back loads until they know where earlier stores go, so that is fetched early.
+        word, home, next_home = home, next_home, homes[_U(i + 2)]
+        difference = words[word] ^ keys[i]
+        step = 1 << _BITS * _TIED if difference == 0 else 1
+        counts = words[word + _U(1)] + (step << _BITS * np.int64(labels[i]))
+        if (difference & masks[i]) == 0 and (counts & _DUE) == 0:
+            words[word + _U(1)] = counts
         else:
             left[others] = i
             others += _U(1)
@@ -128,67 +141,67 @@ def _count_plain(block: Block, labels: Array, words: Array) -> int:
 def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: Slots, log: Log) -> None:
     """Count the first `size` rows of `left`, whatever they need."""
     keys, masks, homes, owners, left = block
-    regions, words, counts, sums = slots
-    weighted = len(sums) > 0
-    cells = scratch(CELLS, np.float64)
+    regions, words, sums = slots
+    weighted, cells = len(sums) > 0, scratch(CELLS, np.float64)
     for n in range(size):
         i = left[n]
-        slot, key, label, owner = homes[i], keys[i], _U(labels[i]), owners[i]
+        word, key, label, owner = homes[i], keys[i], np.int64(labels[i]), owners[i]
         weight = weights[i] if weighted else 1.0
         if weighted:
-            prefetch(words, homes[i + _U(_AHEAD)] * _U(2))
-            prefetch(sums, homes[i + _U(_AHEAD)] * _U(CELLS))
-            prefetch(sums, homes[i + _U(_AHEAD)] * _U(CELLS) + _U(CELLS - 1))
-        witness = words[slot * _U(2)]
-        while (witness ^ key) & masks[i] and witness != EMPTY:
-            slot += _U(STRIDE)
-            if slot >= _U(regions[owner, BASE] + regions[owner, PAGES] * PAGE):
-                slot -= _U(regions[owner, PAGES] * PAGE)
-            witness = words[slot * _U(2)]
-        if witness == EMPTY:
+            ahead = homes[i + _U(_AHEAD)]
+            prefetch(words, ahead)
+            prefetch(sums, ahead * _U(CELLS // 2))
+            prefetch(sums, ahead * _U(CELLS // 2) + _U(CELLS - 1))
+        while (words[word] ^ key) & masks[i] and words[word] != EMPTY:
+            word += _U(2 * STRIDE)
+            if word >= _U(2 * (regions[owner, BASE] + regions[owner, PAGES] * PAGE)):
+                word -= _U(2 * regions[owner, PAGES] * PAGE)
+        if words[word] == EMPTY:
             if regions[owner, ROOM] == 0:
                 for c in range(CELLS):
-                    cells[c] = weight * (c == _TIED + labels[i])
+                    cells[c] = weight * (c == _TIED + label)
                 _append(log, owner, key, cells)
                 continue
             regions[owner, ROOM] -= 1
-            witness = words[slot * _U(2)] = key
+            words[word], words[word + _U(1)] = key, _head_start(0)
 
-        first, first_sum = slot * _U(16) + _U(8), slot * _U(CELLS)
-        cell = label + _U(_TIED * (witness == key))
-        restart = False
-        if weighted:
-            held = 0.0
-            for c in range(CELLS):
-                held += sums[first_sum + _U(c)]
-            # A row this heavy may stand for a tie of its own, so it must become a witness.
-            restart = (witness != key) & (weight > 8 * held)
-        if restart | _due(counts[first + cell]):
-            repeats, tied, rest = 0, 0.0, 0.0
-            for c in range(CELLS):
-                restart |= counts[first + _U(c)] >= _NEARLY_FULL
-                cells[c] = sums[first_sum + _U(c)] if weighted else counts[first + _U(c)]
-            for c in range(_TIED):
-                repeats += counts[first + _U(_TIED + c)]
-                rest, tied = rest + cells[c], tied + cells[_TIED + c]
-            if restart:
-                _append(log, owner, witness, cells)
-                words[slot * _U(2)], words[slot * _U(2) + _U(1)] = key, 0
+        first_sum, held = word * _U(CELLS // 2), 0.0
+        for c in range(CELLS if weighted else 0):
+            held += sums[first_sum + _U(c)]
+        cell = label + _TIED * (words[word] == key)
+        # A row this heavy may stand for a tie of its own, so it must become a witness.
+        heavy = weighted & (cell == label) & (weight > 8 * held)
+        if heavy or (words[word + _U(1)] + (1 << _BITS * cell)) & _DUE:
+            _read(slots, np.int64(word) // 2, cells)
+            if heavy or words[word + _U(1)] >> _BITS * CELLS == _LAST_STAGE:
+                _append(log, owner, words[word], cells)
+                words[word], words[word + _U(1)], cell = key, _head_start(0), label + _TIED
                 for c in range(CELLS if weighted else 0):
                     sums[first_sum + _U(c)] = 0.0
-                cell = label + _U(_TIED)
-            elif repeats < _FEW and 4 * tied < rest:
-                # The witness has hardly recurred, so this row's score takes its place.
-                words[slot * _U(2)] = key
-                for c in range(_TIED):
-                    counts[first + _U(c)] += counts[first + _U(_TIED + c)]
-                    counts[first + _U(_TIED + c)] = 0
-                    if weighted:
-                        sums[first_sum + _U(c)] += sums[first_sum + _U(_TIED + c)]
-                        sums[first_sum + _U(_TIED + c)] = 0.0
-        counts[first + cell] += 1
+            else:
+                _review(slots, np.int64(word) // 2, key, cells)
+        words[word + _U(1)] += 1 << _BITS * cell
         if weighted:
-            sums[first_sum + cell] += weight
+            sums[first_sum + _U(cell)] += weight
+
+
+@compiled
+def _review(slots: Slots, slot: int, key: int, cells: Array) -> None:
+    """Move a slot on to its next stage. If its witness has hardly recurred, put `key` in its place."""
+    _, words, sums = slots
+    word, repeats, tied, rest = words[2 * slot + 1], 0, 0.0, 0.0
+    for c in range(_TIED):
+        repeats += _count_of(word, _TIED + c)
+        rest, tied = rest + cells[c], tied + cells[_TIED + c]
+    stage = word >> _BITS * CELLS
+    counts = word - _head_start(stage)
+    if repeats < _FEW and 4 * tied < rest:
+        words[2 * slot] = key
+        counts = counts % (1 << _BITS * _TIED) + (counts >> _BITS * _TIED)
+        for c in range(_TIED if len(sums) else 0):
+            sums[slot * CELLS + c] += sums[slot * CELLS + _TIED + c]
+            sums[slot * CELLS + _TIED + c] = 0.0
+    words[2 * slot + 1] = counts + _head_start(stage + 1)
 
 
 @compiled
@@ -212,7 +225,7 @@ def scatter(
     owners = scratch(BLOCK, np.int32)
     block = Block(keys, masks, homes, owners, left)
     for i in range(len(homes)):
-        homes[i] = left[i % BLOCK] = i % BLOCK
+        homes[i], left[i % BLOCK] = 0, i % BLOCK
     run = 0
     while row < starts[-1] and log.used[0] + BLOCK <= len(log.owners):
         size, done = min(BLOCK, starts[-1] - row), 0
@@ -236,12 +249,11 @@ def scatter(
 @compiled
 def collect(slots: Slots, first: int, end: int, log: Log) -> None:
     """Append the occupied slots of the histograms `first:end` to a log that has space for them."""
-    regions, words, counts, sums = slots
+    regions, words, _ = slots
     cells = scratch(CELLS, np.float64)
     for owner in range(first, end):
         base = regions[owner, BASE]
         for slot in range(base, base + regions[owner, PAGES] * PAGE):
             if words[2 * slot] != EMPTY:
-                for c in range(CELLS):
-                    cells[c] = sums[slot * CELLS + c] if len(sums) else counts[16 * slot + 8 + c]
+                _read(slots, slot, cells)
                 _append(log, owner, words[2 * slot], cells)

@@ -35,9 +35,7 @@ class Table:
         self._weighted, self._budget, self._rows = weighted, budget, 0
         self._sizes, self._shifts = bins.sizes, bins.shifts
         self._rooms, self._extremes = np.zeros(0, np.int64), Bins.empty().extremes
-        self._slots = Slots(
-            np.zeros((0, 4), np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint8), np.zeros(0)
-        )
+        self._slots = Slots(np.zeros((0, 4), np.int64), np.zeros(0, np.int64), np.zeros(0))
         self._taken = 0
         self._allocate(PAGE)
         # Folding costs as much as there are bins, so the log grows with them to spread that cost.
@@ -103,14 +101,14 @@ class Table:
 
     def _allocate(self, end: int) -> None:
         """Make the slots up to `end` usable."""
-        regions, words, _, weights = self._slots
+        regions, words, weights = self._slots
         if 2 * end > len(words):
             # Memory is only taken where it is touched, so reserving generously spares most moves.
             size = max(2 * end, 4 * self._budget)
             larger = np.zeros(2 * size, np.int64), np.zeros(size * CELLS * self._weighted)
             larger[0][: 2 * self._taken] = words[: 2 * self._taken]
             larger[1][: CELLS * self._taken] = weights[: CELLS * self._taken]
-            self._slots = Slots(regions, larger[0], larger[0].view(np.uint8), larger[1])
+            self._slots = Slots(regions, *larger)
         self._slots.words[2 * self._taken : 2 * end : 2] = EMPTY
         self._taken = end
 
