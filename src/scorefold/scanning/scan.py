@@ -16,7 +16,7 @@ from ..sources.files import NotDataError
 from ..sources.source import Piece, Source
 from ..state.coverage import Segment
 from ..state.state import State
-from ..tally import Locks, Tally
+from ..tally import Shared, Tally
 from . import classes
 from .roles import Roles, names_of
 from .work import Work
@@ -146,12 +146,12 @@ class _Job:
             settings = settings | {"classes": classes.discover(settings, roles, sample)}
         state = State.empty(make_settings(**settings))
         counted: dict[Source, int] = {}
-        locks, total = Locks(), sum(source.size for source in sources)
+        shared, total = Shared(), sum(source.size for source in sources)
         rows = done = 0.0
 
         def count(pieces: Iterable[Piece]) -> None:
             nonlocal rows, done
-            tally = Tally(state, locks)
+            tally = Tally(state, shared)
             for piece in pieces:
                 added = roles.count(piece, tally, self._strict)
                 with self._lock:

@@ -25,7 +25,9 @@ class ParquetReader:
         self, source: Source, file: Any, wanted: Wanted, partitions: Mapping[str, Any], remote: bool
     ) -> None:
         self._source, self._file, self._wanted, self._remote = source, file, wanted, remote
-        self._open = partial(pq.ParquetFile, file, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        # Arrow's own allocator keeps handing pages back, and then each batch faults them in again.
+        options = {"coerce_int96_timestamp_unit": "us", "memory_pool": pa.system_memory_pool()}
+        self._open = partial(pq.ParquetFile, file, pre_buffer=False, **options)
         first = self._open()
         self.metadata, self._schema = first.metadata, first.schema_arrow
         self._leaves = list(map(tuple, first.reader.column_paths))

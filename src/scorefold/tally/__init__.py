@@ -1,6 +1,6 @@
 """Counting checked batches into a state."""
 
-from .section import Locks
+from .shared import Shared
 from .tally import Tally
 
-__all__ = ["Locks", "Tally"]
+__all__ = ["Shared", "Tally"]

@@ -1,6 +1,6 @@
 """Counting a block of rows into the groups of one section."""
 
-import threading
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,18 +16,10 @@ from ..state.layout import PAIR, Dimensions
 from ..state.section import add_rows
 from ..state.state import State
 from .feeds import Feed, Gaps, both, feeds, find_gaps, one_against_rest
+from .shared import Shared
 
 _NONE = np.zeros(0)
-
-
-class Locks:
-    """One lock for each part of a state, so that a thread's long fold holds up no other part."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Any, threading.Lock] = {}
-
-    def __call__(self, *part: Any) -> threading.Lock:
-        return self._locks.setdefault(part, threading.Lock())
+_MOST_OWN_BINS = 1 << 20
 
 
 class Grouped(NamedTuple):
@@ -40,8 +32,8 @@ class Grouped(NamedTuple):
 
 
 class SectionTally:
-    def __init__(self, state: State, dimensions: Dimensions, weighted: bool, locks: Locks) -> None:
-        self._state, self._settings, self._weighted, self._locks = state, state.settings, weighted, locks
+    def __init__(self, state: State, dimensions: Dimensions, weighted: bool, shared: Shared) -> None:
+        self._state, self._settings, self._weighted, self._shared = state, state.settings, weighted, shared
         self._section = state.sections[dimensions]
         self._totals_widths = layout.totals_widths(self._settings)
         self._bins_widths = layout.bins_widths(self._settings, dimensions)
@@ -49,7 +41,7 @@ class SectionTally:
         self._totals = {
             kind: Totals.empty(0, len(self._settings.cuts), weighted) for kind in self._totals_widths
         }
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[Any, Table] = {}
         self._shares: dict[str, int] = {}
         self._cuts: dict[str, Array] = {}
         self._count = 0
@@ -85,8 +77,9 @@ class SectionTally:
     def fold(self) -> None:
         """Add everything to the state, whose arrays then cover all its groups."""
         for kind in self._bins_widths:
-            self._fold_bins(kind)
-        with self._locks():
+            for tables in (self._tables, self._shared.tables):
+                self._fold_bins(kind, tables)
+        with self._shared.lock():
             section, count = self._section, len(self._section.groups)
             counters = add_rows(section.counters, self._counters, np.arange(self._count), count)
             totals = {
@@ -160,26 +153,33 @@ class SectionTally:
         return self._cuts[score_type]
 
     def _scatter(self, kind: str, runs: Runs) -> None:
-        row, share = 0, self._shares[kind]
-        while True:
-            if kind not in self._tables:
-                budget = 0 if kind in layout.EXACT_KINDS else share * self._count * self._bins_widths[kind]
-                self._tables[kind] = Table(self._section.bins[kind], self._weighted, budget)
-            row = self._tables[kind].add(runs, row, share)
-            if row == len(runs.scores):
-                return
-            self._fold_bins(kind)
+        row, share, part = 0, self._shares[kind], self._part(kind)
+        budget = 0 if kind in layout.EXACT_KINDS else share * self._count * self._bins_widths[kind]
+        own = budget <= _MOST_OWN_BINS
+        tables = self._tables if own else self._shared.tables
+        with nullcontext() if own else self._lock(kind):
+            while True:
+                if part not in tables:
+                    tables[part] = Table(self._section.bins[kind], self._weighted, budget)
+                row = tables[part].add(runs, row, share)
+                if row == len(runs.scores):
+                    return
+                self._fold_bins(kind, tables)
 
-    def _fold_bins(self, kind: str) -> None:
-        with self._locks(self._section.dimensions, kind):
-            section, count = self._section, len(self._section.groups)
+    def _fold_bins(self, kind: str, tables: dict[Any, Table]) -> None:
+        with self._lock(kind):
+            section, count, part = self._section, len(self._section.groups), self._part(kind)
             histograms, bins = count * self._bins_widths[kind], section.bins[kind]
-            if kind in self._tables or len(bins) < histograms:
-                table = self._tables.get(kind) or Table(bins, False, 0)
-                section.bins[kind] = table.fold_into(
-                    bins, histograms, self._share(kind, count), self._state.weighted
-                )
-                self._tables.pop(kind, None)
+            if part in tables or len(bins) < histograms:
+                table, share = tables.get(part) or Table(bins, False, 0), self._share(kind, count)
+                section.bins[kind] = table.fold_into(bins, histograms, share, self._state.weighted)
+                tables.pop(part, None)
+
+    def _part(self, kind: str) -> tuple[Any, ...]:
+        return self._section.dimensions, kind, self._weighted
+
+    def _lock(self, kind: str) -> Any:
+        return self._shared.lock(self._section.dimensions, kind)
 
 
 def _read_only(array: Array) -> Array:

@@ -13,7 +13,8 @@ from ..state import layout
 from ..state.state import State
 from ..state.values import label_key
 from .feeds import counters, find_gaps, log_odds
-from .section import Locks, SectionTally
+from .section import SectionTally
+from .shared import Shared
 
 _BLOCK_CELLS = 1 << 20
 _SMALL_CELLS = 1 << 16
@@ -22,11 +23,11 @@ _STAGED_BATCHES = 1 << 11
 
 
 class Tally:
-    """Several tallies may feed one state, each from its own thread, if they share their locks."""
+    """Several tallies may feed one state, each from its own thread, given the same `Shared`."""
 
-    def __init__(self, state: State, locks: Locks | None = None) -> None:
-        self._state, self._settings, self._locks = state, state.settings, locks or Locks()
-        self._lock = self._locks()
+    def __init__(self, state: State, shared: Shared | None = None) -> None:
+        self._state, self._settings, self._shared = state, state.settings, shared or Shared()
+        self._lock = self._shared.lock()
         self._sections: list[SectionTally] = []
         self._staged: dict[tuple[str, bool, bool], list[list[Any]]] = defaultdict(list)
         self._staged_cells = self._ignored = 0
@@ -117,7 +118,7 @@ class Tally:
             state.score_types |= {score_type} - {""}
         if not self._sections:
             self._sections = [
-                SectionTally(state, names, self._weighted, self._locks) for names in state.sections
+                SectionTally(state, names, self._weighted, self._shared) for names in state.sections
             ]
         step = max(_BLOCK_CELLS // settings.width, 1)
         for start in range(0, rows.labels.shape[-1], step):
