@@ -43,7 +43,8 @@ def start(datasets):
 def memory(datasets):
     for count in (50, 10_000):
         folder = datasets.parquet(slices=count)
-        yield f"{count:,} slices: {described('evaluate', folder, '--by', 'slice', '--json', '--save', folder.parent / 'out.state')}"
+        options = "--by", "slice", "--json", "--save", folder.parent / "out.state"
+        yield f"{count:,} slices: {described('evaluate', folder, *options)}"
     for count in (10, 100, 1000):
         yield f"{count:,} classes: {described('evaluate', datasets.lists(count), '--json')}"
     for suffix in ("csv", "jsonl"):
@@ -54,4 +55,5 @@ def billion(datasets):
     measured("evaluate", datasets.parquet())  # Compiling would count towards the first peak.
     for layout in ("many files", "one file", "one row group"):
         for times in (1, 10):
-            yield f"{layout}, {datasets.rows * times:,} rows: {described('evaluate', datasets.repeated(times, layout))}"
+            folder = datasets.repeated(times, layout)
+            yield f"{layout}, {datasets.rows * times:,} rows: {described('evaluate', folder)}"

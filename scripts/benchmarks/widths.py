@@ -14,7 +14,8 @@ def described(accumulator, parts):
         for name in ("roc_auc", "average_precision")
     )
     size = len(accumulator.to_bytes()) / 1e6
-    return f"widest ROC-AUC ±{roc:.0e}, AP ±{precision:.0e}; overall ROC-AUC ±{report.roc_auc.half_width:.0e}; {size:.2g} MB"
+    overall = report.roc_auc.half_width
+    return f"widest ROC-AUC ±{roc:.0e}, AP ±{precision:.0e}; overall ROC-AUC ±{overall:.0e}; {size:.2g} MB"
 
 
 def widths(datasets):

@@ -81,7 +81,7 @@ class Work:
                 helper.start()
             guarded(first)
             for helper in helpers:
-                # After a failure, one that waits for standard input is not waited for in turn.
+                # After a failure, one that waits on a stalled source is not waited for in turn.
                 helper.join(15 if errors else None)
         finally:
             self.stopped = True

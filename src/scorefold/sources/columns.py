@@ -137,7 +137,12 @@ def categories(column: Column, role: str) -> Categories:
         return Categories(np.zeros(0, np.int32), [])
     if isinstance(column, pa.Array):
         if not pa.types.is_integer(column.type) or column.null_count:
-            return _arrow_categories(column)
+            try:
+                return _arrow_categories(column)
+            except (OverflowError, pa.ArrowNotImplementedError) as error:
+                raise ColumnError(
+                    role, f"has {column.type} values that cannot be used ({reason(error)})."
+                ) from None
         column = column.to_numpy()
     if column.dtype.kind in "iu":
         lowest, highest = int(column.min()), int(column.max())

@@ -57,9 +57,7 @@ class _Bytes(Source):
 
     def _guarded(self, stream: Stream, wanted: Wanted) -> Stream:
         """Add the partition keys to each piece, and name this file in any failure."""
-        keys = {
-            name: found[0][0] for name, found in matches(wanted.names, zip(self._partitions)).items() if found
-        }
+        keys = self._keys(wanted.names)
 
         def finish(make: Callable[[], Piece]) -> Piece:
             piece = make()
@@ -68,10 +66,19 @@ class _Bytes(Source):
             constants = {
                 name: Categories(codes, [self._partitions[key]][: len(codes)]) for name, key in added.items()
             }
-            return piece._replace(columns=piece.columns | constants, untyped=piece.untyped | added.keys())
+            return piece._replace(
+                columns=piece.columns | constants, untyped=piece.untyped | self._untyped(added)
+            )
 
         with self._failures():
             yield from (partial(finish, make) for make in stream) if keys else stream
+
+    def _keys(self, names: list[str]) -> dict[str, str]:
+        return {name: found[0][0] for name, found in matches(names, zip(self._partitions)).items() if found}
+
+    def _untyped(self, keys: dict[str, str]) -> set[str]:
+        """Partitions have their own spelling of null, so NA is a name there, such as Namibia's."""
+        return {name for name, key in keys.items() if self._partitions[key] != "NA"}
 
     def _parquet(
         self, file: Any, wanted: Wanted, share: Callable[[Iterable[Stream]], None], remote: bool
@@ -142,9 +149,9 @@ class File(_Bytes):
     def stream(self, wanted: Wanted, share: Callable[[Iterable[Stream]], None]) -> Stream:
         self._rows = 0
         if wanted.where:
-            found = matches(wanted.where.columns, zip(self._partitions)).items()
-            keys = {name: pa.array([self._partitions[key[0][0]]], pa.string()) for name, key in found if key}
-            if keys and not wanted.where.possible(keys, keys, keys)[0]:
+            keys = self._keys(wanted.where.columns)
+            values = {name: pa.array([self._partitions[key]], pa.string()) for name, key in keys.items()}
+            if keys and not wanted.where.possible(values, values, self._untyped(keys))[0]:
                 return
         yield from self._guarded(self._read(wanted, share), wanted)
 
@@ -187,6 +194,7 @@ class Pipe(_Bytes):
     """Standard input, or another file that can be read only once."""
 
     repeatable = False
+    shareable = False  # Only the main thread's wait for input ends at Ctrl-C.
 
     def __init__(self, path: str) -> None:
         super().__init__()

@@ -93,7 +93,8 @@ def _epoch_seconds(column: Any) -> Array | None:
     if pa.types.is_integer(column.type) and column.type != pa.uint64():
         ticks = column.cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
     else:
-        floats = np.floor(numbers(column, _ROLE).astype(np.float64))
+        with np.errstate(invalid="ignore"):
+            floats = np.floor(numbers(column, _ROLE).astype(np.float64))
         if (np.abs(floats) > 9e18).any():
             return None
         ticks = np.where(np.isnan(floats), _NO_TIME, floats).astype(np.int64)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,9 @@ _MIRRORED: dict[Any, Any] = {
     operator.eq: operator.eq,
     operator.ne: operator.ne,
 }
-_JOINS: dict[int, list[Any]] = {1: [operator.invert], 2: [operator.and_, operator.or_]}
+_MOST_LISTED = 100
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_IN_LIST = re.compile(r'col\("[^"]*"\)\.(sql_)?is_in\([^()]*\)')
 _FAILURES = (pl.exceptions.PolarsError, pa.ArrowException, ValueError, TypeError)
 
 
@@ -43,15 +45,18 @@ class _Comparison:
     def on(self, schema: Any, untyped: Collection[str]) -> pl.Expr:
         column, value, kind = pl.col(self.column), self.value, schema[self.column]
         moment = isinstance(value, date) or (isinstance(value, str) and _ISO_DATE.match(value))
+        text = column.str.strip_chars()
+        given = pl.when(~text.str.to_lowercase().is_in(sorted(MISSING_TEXT))).then(text)
+        if kind == pl.Null:
+            return column.cast(pl.Boolean)
         if self.column in untyped and kind == pl.String:
-            column = column.str.strip_chars()
-            given = pl.when(~column.str.to_lowercase().is_in(sorted(MISSING_TEXT))).then(column)
+            column = text
             if isinstance(value, bool):
                 column = given.str.to_lowercase().replace({"true": "1", "false": "0"}).cast(pl.Int8) != 0
             elif isinstance(value, int | float):
                 column = given.cast(pl.Int64 if abs(value) >= 1 << 53 else pl.Float64)
-            elif moment:
-                column, kind = given.str.to_datetime(time_zone="UTC"), pl.Datetime("us", "UTC")
+        if kind == pl.String and moment and (self.column in untyped or isinstance(value, date)):
+            column, kind = given.str.to_datetime(time_zone="UTC"), pl.Datetime("us", "UTC")
         if moment and kind.is_temporal():
             value = datetime.fromisoformat(value) if isinstance(value, str) else value
             value = value if isinstance(value, datetime) else datetime.combine(value, time())
@@ -66,13 +71,27 @@ class _Logic:
     join: Callable[..., Any]
     parts: list[Any]
 
+    def over(self, value_of: Callable[[Any], Any]) -> Any:
+        values = list(map(value_of, self.parts))
+        return ~values[0] if self.join is operator.invert else reduce(self.join, values)
+
 
 def _taken_apart(expression: pl.Expr) -> Any:
     """Turn an expression into `_Logic` over `_Comparison`s and whatever else it has."""
     parts: list[Any] = expression.meta.pop()[::-1]
-    for join in _JOINS.get(len(parts), []):
+    if len(parts) == 1 and expression.meta.eq(~parts[0]):
+        return _Logic(operator.invert, [_taken_apart(parts[0])])
+    if len(parts) == 1 and expression.meta.eq(parts[0].cast(pl.Boolean)):  # SQL puts this under NOT.
+        inner = _taken_apart(parts[0])
+        return expression if isinstance(inner, pl.Expr) else inner
+    for join in (operator.and_, operator.or_) if len(parts) == 2 else ():
         if expression.meta.eq(join(*parts)):
             return _Logic(join, list(map(_taken_apart, parts)))
+    if len(parts) == 2 and _IN_LIST.fullmatch(str(expression)):
+        values = pl.select(parts[1].explode()).to_series()
+        if 0 < len(values) <= _MOST_LISTED and not values.null_count():
+            name = parts[0].meta.output_name()
+            return _Logic(operator.or_, [_Comparison(name, operator.eq, value) for value in values])
     for compare, mirrored in _MIRRORED.items() if len(parts) == 2 else ():
         if expression.meta.eq(compare(*parts)):
             for column, constant, how in ((parts[0], parts[1], compare), (parts[1], parts[0], mirrored)):
@@ -125,18 +144,17 @@ class Filter:
 
     def _expression(self, node: Any, frame: pl.DataFrame, untyped: Collection[str]) -> Any:
         if isinstance(node, _Logic):
-            return node.join(*(self._expression(part, frame, untyped) for part in node.parts))
+            return node.over(lambda part: self._expression(part, frame, untyped))
         if isinstance(node, _Comparison):
             return node.on(frame.schema, untyped)
         own = frame.select(set(node.meta.root_names()))
         if own.is_empty() or not own.width:
-            return node
-        if frame.height > 2 and len(own[:2].select(node)) != 2:
-            raise TypeError("it sums up rows")
+            return _for_each_row(node, own)
         with suppress(*_FAILURES):
-            typed = (_guessed(column) if column.name in untyped else column for column in own)
-            return pl.lit(pl.DataFrame(list(typed)).select(node).to_series())
-        return pl.lit(own.with_columns(pl.col(pl.Date).cast(pl.String)).select(node).to_series())
+            typed = pl.DataFrame([_guessed(column) if column.name in untyped else column for column in own])
+            return pl.lit(typed.select(_for_each_row(node, typed)).to_series())
+        own = own.with_columns(pl.col(pl.Date, pl.Null).cast(pl.String))
+        return pl.lit(own.select(_for_each_row(node, own)).to_series())
 
     def possible(
         self, lowest: Mapping[str, Any], highest: Mapping[str, Any], untyped: Collection[str] = ()
@@ -159,24 +177,21 @@ class Filter:
             return holds(below, lowest, True) & holds(above, highest, True)
 
         if isinstance(node, _Logic) and node.join is not operator.invert:
-            return node.join(*(self._possible(part, lowest, highest, untyped) for part in node.parts))
+            return node.over(lambda part: self._possible(part, lowest, highest, untyped))
         # Whatever fails here, such as a column without statistics, rules nothing out.
         with suppress(*_FAILURES, KeyError):
             if untyped:  # Partition keys, which have one value.
                 return holds(node, lowest, False)
-            if comparisons := _as_comparisons(node):
-                return np.logical_or.reduce([reachable(comparison) for comparison in comparisons])
+            if isinstance(node, _Comparison):
+                return reachable(node)
         return np.ones(lowest.height, bool)
 
 
-def _as_comparisons(node: Any) -> list[_Comparison]:
-    """List comparisons of which one must hold, if the test is a comparison or a short IN list."""
-    if isinstance(node, pl.Expr) and re.fullmatch(r'col\("[^"]*"\)\.(sql_)?is_in\([^()]*\)', str(node)):
-        constants, column = node.meta.pop()
-        values = pl.select(constants.explode()).to_series()
-        if len(values) <= 100 and not values.null_count():
-            return [_Comparison(column.meta.output_name(), operator.eq, value) for value in values]
-    return [node] if isinstance(node, _Comparison) else []
+def _for_each_row(test: pl.Expr, frame: pl.DataFrame) -> pl.Expr:
+    """Refuse a test that looks at other rows, since its result would depend on the batches."""
+    if test.meta.root_names() and not test.meta.is_row_separable(schema=frame.schema):
+        raise TypeError("it sums up rows")
+    return test
 
 
 def _series(name: str, values: Any) -> pl.Series:
