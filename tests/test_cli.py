@@ -67,9 +67,13 @@ def test_standard_input_takes_every_format(cli, frame, tmp_path, write):
 
 def test_classes_are_read_off_the_score_columns_and_names_stay_text(cli, tmp_path):
     (tmp_path / "a.csv").write_text(
-        "label,shop,cat,dog,eel\ncat,[red]x,.8,.1,.1\ndog,\x1b[2J,.1,.8,.1\neel,\x1b[2J,.1,.5,.4\n"
+        "label,shop,cat,dog,eel\ncat,[red]x,.8,.1,.1\n" + "dog,\x1b[2J,.1,.8,.1\neel,\x1b[2J,.1,.5,.4\n"
     )
-    text = cli.text("evaluate", "a.csv", *["--score", "eel", "--score", "cat", "--score", "dog", "--top-k", "2", "--by", "shop"])
+    text = cli.text(
+        "evaluate",
+        "a.csv",
+        *["--score", "eel", "--score", "cat", "--score", "dog", "--top-k", "2", "--by", "shop"],
+    )
     lines = [line.split() for line in text.splitlines()]
     assert ["Accuracy", "0.6667"] in lines and ["Top-2", "accuracy", "1.0000"] in lines
     assert "[red]x" in text and "\x1b" not in text
@@ -101,6 +105,7 @@ def test_ctrl_c_leaves_no_state(cli, tmp_path):
     ) as job:
         job.stdin.write(b"label,score\n" + b"0,0.25\n1,0.75\n" * 1_000_000)  # Returns once it is reading.
         job.send_signal(signal.SIGINT)
+        job.stdin.close()  # Ctrl-C ends the command that feeds it, too.
         assert (job.wait(120), job.stderr.read()) == (130, b"Interrupted.\n")
     assert not list(tmp_path.iterdir())
 

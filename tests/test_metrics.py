@@ -231,3 +231,8 @@ def test_json_is_strict_and_keeps_keys_apart_and_the_frame_agrees():
     assert groups == [(1, 1), ("1", None), (None, None)]
     frame = report.to_frame().filter(pl.col("split").is_null(), metric="recall", threshold=0.5)
     assert frame["value"].to_list() == [2 / 3]
+
+
+def test_slices_that_differ_only_in_case_are_pointed_out():
+    report = reported([0, 1], [0.1, 0.9], {"by": "country"}, by={"country": ["de", "DE "]})
+    assert len(report.by("country")) == 2 and '"DE ", "de" differ only in case' in report.notes[0]

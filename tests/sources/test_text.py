@@ -115,6 +115,8 @@ def test_json_lines_may_nest_and_hold_lists(tmp_path):
         (b"label,score\n0,0.1\n1,0,9\n", "line 3: the row has 3 fields"),
         (b'label,score\n0,0.1\n1,"0.9\n0,0.2\n', "line 3: a quote is never closed"),
         (b'label,score\n0,"1,234"\n', '"1,234" is not a number'),
+        (b"label;score\n0;0,5\n1;1.234,5\n", '"1.234,5" .* no thousands separators'),
+        (b'# March\n{"label": 0, "score": 0.1}\n', "line 1: .* is not a JSON object"),
         (b"label,score,score\n0,0.1,0.2\n", '2 columns are called "score"'),
         (b"0,0.1\n1,0.9\n", 'no column "label"'),
         (b"label,score\n\xe9,0.1\n", "not UTF-8"),
@@ -127,7 +129,7 @@ def test_json_lines_may_nest_and_hold_lists(tmp_path):
         ),
         (b'{"label": 0, "score": 0.1}\n' * 200 + b'{"label": 1, "score": "x"}\n', 'line 201.* "x" is not'),
     ],
-    ids=range(13),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_faults_name_their_line_and_cause(tmp_path, content, message):
     (path := tmp_path / "rows").write_bytes(content)

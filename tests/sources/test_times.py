@@ -72,7 +72,7 @@ def test_windows_are_those_of_polars_across_clock_changes(zone, every):
     assert windowed(seconds, "15m", timezone=zone).roll_up(every) == windowed(seconds, every, timezone=zone)
 
 
-@pytest.mark.parametrize("time", ["03/04/2026", "yesterday", 20260314, "2026-02-30"])
+@pytest.mark.parametrize("time", ["03/04/2026", "yesterday", 20260314, "46095", "2026-02-30"])
 def test_an_unclear_time_is_refused(time):
     with pytest.raises(sf.InputError, match=f"time, row 1 .*{time}"):
         windowed([time])

@@ -144,12 +144,13 @@ def _interleave(old: Records, added: Records, histogram: int, work: Array) -> in
     for j in range(len(order)):
         theirs[j] = key_of(added.witnesses[np.uint64(order[j])])
     mine[len(witnesses)] = theirs[len(order)] = np.iinfo(np.int64).max
-    i = np.uint64(0)
+    taken = np.uint64(0)
     for n in range(len(witnesses) + len(order)):  # Without a branch, which would often be mispredicted.
-        j = np.uint64(n) - i
-        earlier = mine[i] <= theirs[j]
-        keys[n], sources[n] = min(mine[i], theirs[j]), np.int64(i) + first if earlier else ~np.int64(j)
-        i += np.uint64(earlier)
+        others = np.uint64(n) - taken
+        earlier = mine[taken] <= theirs[others]
+        keys[n] = min(mine[taken], theirs[others])
+        sources[n] = np.int64(taken) + first if earlier else ~np.int64(others)
+        taken += np.uint64(earlier)
     for n in range(len(witnesses) + len(order) if len(order) else 0):
         source = sources[n]
         sources[n] = source if source >= 0 else ~order[np.uint64(max(~source, 0))]

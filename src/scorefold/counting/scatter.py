@@ -172,14 +172,14 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
         # A row this heavy may stand for a tie of its own, so it must become a witness.
         heavy = weighted & (cell == label) & (weight > 8 * held)
         if heavy or (words[word + _U(1)] + (1 << _BITS * cell)) & _DUE:
-            _read(slots, np.int64(word) // 2, cells)
+            _read(slots, int(np.int64(word)) // 2, cells)
             if heavy or words[word + _U(1)] >> _BITS * CELLS == _LAST_STAGE:
                 _append(log, owner, words[word], cells)
                 words[word], words[word + _U(1)], cell = key, _head_start(0), label + _TIED
                 for c in range(CELLS if weighted else 0):
                     sums[first_sum + _U(c)] = 0.0
             else:
-                _review(slots, np.int64(word) // 2, key, cells)
+                _review(slots, int(np.int64(word)) // 2, key, cells)
         words[word + _U(1)] += 1 << _BITS * cell
         if weighted:
             sums[first_sum + _U(cell)] += weight

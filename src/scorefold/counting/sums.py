@@ -90,7 +90,7 @@ def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
     product, exponent = 1.0, 0
     for i in range(size):
         bits = np.float64(likelihoods[i]).view(np.int64)
-        exponent += (bits >> MANTISSA) - 1023
+        exponent += int(bits >> MANTISSA) - 1023
         product *= float(np.int64(bits & ((1 << MANTISSA) - 1) | 1023 << MANTISSA).view(np.float64))
     return -float(np.log(product) + exponent * np.log(2.0))
 

@@ -1,10 +1,11 @@
 """The sentences of a report that say what was left out, withheld or undefined."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..errors import listed, option
+from ..errors import listed, option, quoted
 from ..state import layout
 from .counts import Counts
 
@@ -46,6 +47,22 @@ def _rows(report: "Report") -> Iterator[str]:
     )
     if not report._key and report._class is None:
         yield from (f"Skipped the unreadable file {name}: {why}" for name, why in report.bad_files.items())
+        yield from _near_twins(report)
+
+
+def _near_twins(report: "Report") -> Iterator[str]:
+    """Case may tell two ids apart, so such slices are pointed out and not joined."""
+    for name in report.settings.by:
+        first: dict[str, str] = {}
+        for (value,) in report._readings.state.sections[(name,)].groups:
+            if isinstance(value, str):
+                twin = first.setdefault(unicodedata.normalize("NFKC", value).strip().casefold(), value)
+                if twin != value:
+                    yield (
+                        f"In {quoted(name)}, {listed(sorted([twin, value]))} differ only in case, spaces or "
+                        "encoding, and are separate slices. Spell them alike to have them counted together."
+                    )
+                    break
 
 
 def _not_probabilities(report: "Report") -> str:

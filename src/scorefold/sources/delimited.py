@@ -165,7 +165,7 @@ class _Table:
     def _with_points(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Read commas in numbers as decimal marks, unless they may be separating thousands."""
         columns = [frame[str(place)] for place in self._numeric]
-        self._saw_point |= any(column.str.contains(r"^\s*[+-]?\d*\.\d").any() for column in columns)
+        self._saw_point |= any(column.str.contains(r"^\s*[+-]?\d*\.\d[^,]*$").any() for column in columns)
         if not self._saw_point and (
             self._decimal_comma
             or any(

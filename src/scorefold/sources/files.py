@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -30,6 +31,8 @@ _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
 _BINARY_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".gz", ".zst", ".zstd", ".bz2")
+_JSON = re.compile(rb'\A(\xef\xbb\xbf)?\s*(\{|\[ *[{\r\n])|\n\{ *"[^"]')
+"""JSON at the start, or after a title line."""
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -121,12 +124,7 @@ class _Bytes(Source):
             )
         from . import delimited, jsonlines
 
-        is_json = (
-            head.removeprefix(b"\xef\xbb\xbf")
-            .lstrip()
-            .replace(b" ", b"")
-            .startswith((b"{", b"[{", b"[\n", b"[\r"))
-        )
+        is_json = bool(_JSON.search(head[:1024]))
 
         def counted(chunk: lines.Chunk) -> lines.Chunk:
             self._rows += chunk.lines

@@ -1,6 +1,7 @@
 """Scores and weights: columns of any numeric type as floats, with NaN where one is missing."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,13 @@ def _number(value: Any, role: str, row: int) -> float:
     try:
         number = float(value)
     except (ValueError, OverflowError):
-        raise ColumnError(
-            role, f"{quoted(value)} is not a number. Correct it, or leave it empty.", row
-        ) from None
+        marked = re.fullmatch(r"[\d\s.,'+-]*\d\s*", str(value))
+        remedy = (
+            "Use one decimal mark throughout, and no thousands separators"
+            if marked
+            else "Correct it, or leave it empty"
+        )
+        raise ColumnError(role, f"{quoted(value)} is not a number. {remedy}.", row) from None
     if isinstance(value, int) and number != value:
         raise ColumnError(
             role, f"{value} is an integer that float64 cannot hold. Scale or shift the column.", row

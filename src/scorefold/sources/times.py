@@ -6,6 +6,7 @@ A time without an offset is UTC. A date is that day in the windows' own zone.
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ _EPOCH_LIMITS = np.array([10**11, 10**14, 10**17])
 """Below these, epoch numbers are seconds, milliseconds and microseconds; all are right from 1974 on."""
 _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d\d?)[/.-](\d\d?)(.*)")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(.*)")
+_SERIAL_DAY = re.compile(r"\s*4\d{4}(\.\d*)?\s*")
+"""How spreadsheets count the days of 2009 to 2036."""
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
 
 
@@ -39,6 +42,7 @@ def window_starts(column: Column, windows: Windows) -> Categories:
     seconds = _seconds(column) if isinstance(column, pa.Array) else None
     if seconds is None:
         found = categories(column, _ROLE)
+        _refuse_serial_days(found)
     else:
         timeless = seconds == _NO_TIME
         steps = seconds // windows.step
@@ -64,6 +68,14 @@ def window_starts(column: Column, windows: Windows) -> Categories:
     return Categories(found.codes, starts)
 
 
+def _refuse_serial_days(found: Categories) -> None:
+    texts = (value for value in found.values if value is not None)
+    first = next(texts, None)
+    if all(isinstance(text, str) and _SERIAL_DAY.fullmatch(text) for text in chain([first], texts)):
+        problem = f"{first} may be a spreadsheet's day number, or seconds. Save the column as dates."
+        raise ColumnError(_ROLE, problem, found.first_row(found.values.index(first)))
+
+
 class _Moment(int):
     """Seconds since 1970, as opposed to an epoch number whose unit is still open."""
 
@@ -82,7 +94,8 @@ def _seconds(column: Any) -> Array | None:
             shortest = pc.min(pc.binary_length(column)).as_py() or 0
             # Dates alone are 8 or 10 characters long, and belong to the windows' zone.
             targets = [pa.timestamp("ns", "UTC"), pa.timestamp("ns")] * (shortest > 10)
-            for target in targets + [pa.int64(), pa.float64()] * (shortest > 8):
+            numeric = shortest > 8 and not pc.all(pc.match_substring_regex(column[:9], r"^4\d{4}\.")).as_py()
+            for target in targets + [pa.int64(), pa.float64()] * numeric:
                 with suppress(pa.ArrowInvalid):
                     column[:1].cast(target)
                     return _seconds(column.cast(target))
