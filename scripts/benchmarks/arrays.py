@@ -67,6 +67,10 @@ def classes(datasets):
         seconds = race(
             1,
             scorefold=partial(ours, arrays, classes=count),
-            torcheval=partial(with_torcheval, partial(curve, optimization="memory"), tensors),
+            torcheval_memory_mode=partial(with_torcheval, partial(curve, optimization="memory"), tensors),
         )
+        # The default mode takes minutes, so it is timed on the first batches and scaled.
+        sample = tensors[: max(len(tensors) // 40, 1)]
+        taken = race(1, default=partial(with_torcheval, curve, sample))["default"]
+        seconds["torcheval"] = taken * rows / sum(len(labels) for labels, _ in sample)
         yield against(f"{count:,} classes, in scores", rows * count, seconds)

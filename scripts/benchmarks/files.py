@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import duckdb
 import polars as pl
@@ -61,14 +62,12 @@ def _race_on(folder):
 
 
 def slices(datasets):
-    # With 10,000 slices DuckDB gets about as many bins as scorefold keeps there, not 10,000.
-    for count, ordered, bins in ((50, False, 10_000), (50, True, 10_000), (10_000, False, 400)):
+    for count, ordered in ((50, False), (50, True), (10_000, False)):
         folder = datasets.parquet(slices=count, ordered=ordered)
-        seconds = race(
-            2,
-            scorefold=lambda folder=folder: ours(folder, by="slice"),
-            DuckDB=lambda folder=folder, bins=bins: with_duckdb(folder, "slice,", bins),
-        )
+        peers = {"DuckDB": partial(with_duckdb, folder, "slice,")}
+        if count > 50:  # Each slice then keeps about this many bins in scorefold.
+            peers["DuckDB_400_bins"] = partial(with_duckdb, folder, "slice,", 400)
+        seconds = race(2, scorefold=partial(ours, folder, by="slice"), **peers)
         yield against(f"{count:,} slices{', in turn' * ordered}", datasets.rows, seconds)
 
 
