@@ -4,6 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import awkward
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +25,21 @@ def data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("there is no ../shared/data beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def predictions(tmp_path):
+    """A folder of 12,000 rows: Parquet in many row groups, Parquet in two, and CSV."""
+    labels, scores = awkward.shape("balanced", 12_000)
+    ids = np.arange(len(labels))
+    table = pa.table(
+        {"label": labels, "score": scores, "id": ids, "country": np.array(["de", "fr"])[ids % 2]}
+    )
+    (folder := tmp_path / "predictions").mkdir()
+    pq.write_table(table[:8000], folder / "a.parquet", row_group_size=500)
+    pq.write_table(table[8000:11_000], folder / "b.parquet", row_group_size=1500)
+    pyarrow.csv.write_csv(table[11_000:], folder / "c.csv")
     return folder
 
 

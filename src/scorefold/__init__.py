@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from .accumulator import Accumulator as Accumulator
     from .accumulator import from_bytes as from_bytes
     from .accumulator import load as load
-    from .accumulator import merge as merge
+    from .merging import merge as merge
     from .metrics.bounded import Bounded as Bounded
     from .metrics.counts import Counts as Counts
     from .metrics.report import Report as Report
+    from .scanning.scan import Options as Options
     from .scanning.scan import evaluate as evaluate
     from .scanning.scan import scan as scan
     from .state.settings import Settings as Settings
@@ -28,10 +29,11 @@ _HOMES = {
     "Accumulator": "accumulator",
     "from_bytes": "accumulator",
     "load": "accumulator",
-    "merge": "accumulator",
+    "merge": "merging",
     "Bounded": "metrics.bounded",
     "Counts": "metrics.counts",
     "Report": "metrics.report",
+    "Options": "scanning.scan",
     "evaluate": "scanning.scan",
     "scan": "scanning.scan",
     "Settings": "state.settings",

@@ -1,35 +1,39 @@
 """The accumulator: it takes batches, merges with others, and finalizes into a report."""
 
-import os
 import secrets
 import threading
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from .errors import InputError, MergeError, SettingsError, listed, option, quoted
 from .metrics.report import Report
-from .state import file
-from .state.coverage import Coverage, Segment
-from .state.listing import list_files
-from .state.settings import Settings
+from .state import file, reshape
+from .state import tags as tagging
+from .state.coverage import Coverage, Segment, redundant
+from .state.layout import MOST_SLICES
+from .state.settings import Settings, several
 from .state.state import State
 from .state.storage import Location, PathLike
+from .state.values import plain
 
 if TYPE_CHECKING:
     from .tally import Tally
 
-Duplicates: TypeAlias = Literal["refuse", "count"]
+Duplicates: TypeAlias = Literal["refuse", "skip", "count"]
 _MOST_SINGLES = 1 << 15
+_KEEP: Any = ...
 
 
 class Accumulator:
     """Counts predictions in memory that does not grow with their number. Safe to use from several threads.
 
     The keywords are the fields of `Settings`. With `strict`, rows that lack a label or score are refused.
+    `part` names the rows, so that a merge knows a job that ran twice. States with different `tags`
+    merge as slices.
 
     >>> acc = Accumulator(thresholds=[0.5, 0.9])
     >>> acc.update([0, 1, 1, 0], [0.2, 0.95, 0.6, 0.7])
@@ -38,8 +42,21 @@ class Accumulator:
     (0.75, 1)
     """
 
-    def __init__(self, thresholds: Any = None, *, strict: bool = False, **settings: Any) -> None:
-        self._begin(State.empty(make_settings(thresholds=thresholds, **settings)), strict)
+    def __init__(
+        self,
+        thresholds: Any = None,
+        *,
+        strict: bool = False,
+        part: Any = None,
+        tags: Any = None,
+        **settings: Any,
+    ) -> None:
+        state = State.empty(make_settings(thresholds=thresholds, **settings))
+        state.tags, name = tagging.checked(tags, state.settings), part_name(part)
+        if name:  # A part without rows has still been done.
+            state.coverage = (Segment("", "", 0, 0, tags=tagging.as_text(state.tags), part=name),)
+        self._begin(state, strict)
+        self._part = name
 
     @classmethod
     def _of(cls, state: State, strict: bool = False, name: str = "") -> Self:
@@ -57,7 +74,7 @@ class Accumulator:
         self._tally: Tally | None = None
         self._coverage = Coverage()
         self._coverage.add(state.coverage, name)
-        self._run, self._run_rows = "", 0
+        self._part, self._run, self._run_rows = "", "", 0
         # The scores from update_one that wait to be counted: by type and label, and floats by label too.
         self._singles: dict[tuple[type, Any], list[Any]] = {}
         self._floats: dict[Any, list[float]] = {}
@@ -65,6 +82,10 @@ class Accumulator:
     @property
     def settings(self) -> Settings:
         return self._state.settings
+
+    @property
+    def tags(self) -> tagging.Tags:
+        return dict(self._state.tags)
 
     def update(
         self,
@@ -76,16 +97,25 @@ class Accumulator:
         time: Any = None,
         predictions: Any = None,
         mask: Any = None,
+        ids: Any = None,
         strict: bool | None = None,
     ) -> None:
         """Count a batch. One that is refused leaves the accumulator as it was.
 
         Each argument is a list, or a NumPy, pandas, Polars, Arrow or torch array. `by` maps the
-        declared slice columns to theirs. Rows where `mask` is false are counted as ignored.
+        declared slice columns to theirs. Rows where `mask` is false are counted as ignored. With
+        `ids`, the report tells if rows were counted more than once.
         """
         others = {}
-        if not (weights is by is time is predictions is mask is None):
-            others = {"weights": weights, "by": by, "time": time, "predictions": predictions, "mask": mask}
+        if not (weights is by is time is predictions is mask is ids is None):
+            others = {
+                "weights": weights,
+                "by": by,
+                "time": time,
+                "predictions": predictions,
+                "mask": mask,
+                "ids": ids,
+            }
         with self._lock:
             tally = self._tally or self._open()
             rows = tally.update(self._strict if strict is None else strict, labels, scores, others)
@@ -171,7 +201,10 @@ class Accumulator:
         return self._state
 
     def _open_segments(self) -> list[Segment]:
-        return [Segment("", self._run, 0, self._run_rows)] if self._run_rows else []
+        if not self._run_rows:
+            return []
+        tags = tagging.as_text(self._state.tags)
+        return [Segment("", self._run, 0, self._run_rows, tags=tags, part=self._part)]
 
     def _snapshot(self) -> State:
         with self._lock:
@@ -181,33 +214,44 @@ class Accumulator:
     def merge(self, other: "Accumulator", *, duplicates: Duplicates = "refuse") -> None:
         """Add the rows of another accumulator. A refused merge changes nothing.
 
-        Rows that both are known to cover are refused, unless `duplicates` is "count".
+        Rows that both are known to cover are refused. With `duplicates="count"` they count twice; with
+        "skip", a side that the other wholly covers is dropped.
         """
         if not isinstance(other, Accumulator):
             raise MergeError(
                 f"Only an Accumulator can be merged, not {quoted(other)}. For files, use sf.merge."
             )
+        check_duplicates(duplicates)
         self._absorb(other._snapshot(), other._name or "the other accumulator", duplicates)
 
     def _absorb(self, theirs: State, name: str, duplicates: Duplicates) -> None:
-        if duplicates not in ("refuse", "count"):
-            raise SettingsError(f'{option("duplicates")} is "refuse" or "count", not {quoted(duplicates)}.')
         with self._lock:
-            mine, my_name = self._settled(), self._name or "this accumulator"
-            self._coverage.add(self._open_segments(), self._name)
+            mine, my_name, coverage = self._settled(), self._name or "this accumulator", self._coverage
+            coverage.add(self._open_segments(), self._name)
             self._run, self._run_rows, self._tally = "", 0, None
             try:
-                mine.settings.joined(theirs.settings)
-                if duplicates == "refuse" and (found := self._coverage.overlap(theirs.coverage)):
+                dropped = redundant([list(coverage), theirs.coverage]) if duplicates == "skip" else set()
+                if 0 in dropped:
+                    mine, coverage = (
+                        replace(State.empty(mine.settings), tags=mine.tags, tag_columns=mine.tag_columns),
+                        Coverage(),
+                    )
+                mine, added = reshape.aligned(mine, theirs)
+                mine.settings.joined(added.settings)
+                if 1 in dropped:
+                    return
+                if duplicates != "count" and (found := coverage.overlap(theirs.coverage)):
                     my_name = found[1] or my_name
                     raise MergeError(
-                        f"both have counted {found[0]}. Leave one out, "
-                        f'or set {option("duplicates")} to "count" to count those rows twice.'
+                        f"both have counted {found[0]}. Leave one out, or set {option('duplicates')}: "
+                        '"skip" drops a state that others wholly cover, and "count" counts rows twice.'
                     )
-                self._state = mine.plus(theirs)
+                self._state, self._coverage = mine.plus(added), coverage
             except (MergeError, InputError) as error:
                 raise MergeError(f"Cannot merge {my_name} and {name}: {error}") from None
-            self._coverage.add(theirs.coverage, name)
+            coverage.add(theirs.coverage, name)
+            if mine.tag_columns:  # Single rows now need their slice, and so their checks.
+                self._singles, self._floats = {}, {}
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
         if not isinstance(other, Accumulator):
@@ -221,21 +265,47 @@ class Accumulator:
         return self.copy() if isinstance(other, int) and other == 0 else NotImplemented
 
     def copy(self) -> Self:
-        return self._of(self._snapshot(), self._strict, self._name)
+        made = self._of(self._snapshot(), self._strict, self._name)
+        made._part = self._part
+        return made
 
     def reset(self) -> None:
-        """Forget all rows, and keep the settings."""
+        """Forget all rows and their part name, and keep the settings and tags."""
         with self._lock:
-            self._restart(State.empty(self.settings))
+            empty = State.empty(self.settings)
+            self._restart(replace(empty, tags=self._state.tags, tag_columns=self._state.tag_columns))
 
-    def roll_up(self, every: str) -> Self:
-        """Return a copy with longer windows, such as "1d" from hours."""
-        return self._of(self._snapshot().rolled_up(every), self._strict, self._name)
+    def select(
+        self,
+        *,
+        thresholds: Any = _KEEP,
+        by: Any = _KEEP,
+        every: str | None = _KEEP,
+        where: Mapping[str, Any] | None = None,
+        since: Any = None,
+        until: Any = None,
+    ) -> Self:
+        """Return a copy with some of the thresholds or slice columns, or with longer windows or none.
+
+        `where` keeps the rows with some slice values, as in `{"country": ["de", "fr"]}`. `since` and
+        `until` keep the windows from one start up to, and without, another.
+        """
+        state = self._snapshot()
+        if not isinstance(where, Mapping | None):
+            raise SettingsError(f"Here where= is a dict from slice columns to values, not {quoted(where)}.")
+        changes = {"thresholds": thresholds, "by": by, "every": every}
+        values = {
+            name: list(map(plain, several(name, [None] if kept is None else kept, MOST_SLICES)))
+            for name, kept in (where or {}).items()
+        }
+        state = reshape.with_tag_columns(state, values.keys() & state.tags.keys())
+        changes = {name: value for name, value in changes.items() if value is not _KEEP}
+        state = reshape.narrowed(state, changes, values, reshape.span_of(state.settings, since, until))
+        return self._of(state, self._strict, self._name)
 
     def finalize(self) -> Report:
         """Report on the rows so far. The accumulator can go on, and the report stays as it is."""
-        with self._lock:
-            return Report.of(self._settled().copy())
+        return Report.of(self._snapshot())
 
     def save(self, path: PathLike, *, filesystem: Any = None) -> None:
         """Write the state to a path or URL. The file is replaced whole or not at all."""
@@ -247,7 +317,7 @@ class Accumulator:
         return sink.getvalue().to_pybytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_bytes, (self.to_bytes(),), {"_strict": self._strict}
+        return from_bytes, (self.to_bytes(),), {"_strict": self._strict, "_part": self._part}
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -265,10 +335,10 @@ class Accumulator:
         return f"<Accumulator: {self.settings.task}, {self.finalize().rows:,} rows>"
 
 
-def make_settings(**given: Any) -> Settings:
+def make_settings(other_names: Sequence[str] = (), /, **given: Any) -> Settings:
     """Check settings by name. None stands for the default."""
     if unknown := given.keys() - Settings.__dataclass_fields__.keys():
-        known = ", ".join(Settings.__dataclass_fields__)
+        known = ", ".join([*Settings.__dataclass_fields__, *other_names])
         raise SettingsError(f"There is no setting {listed(sorted(unknown))}. The settings are {known}.")
     return Settings(**{name: value for name, value in given.items() if value is not None})
 
@@ -283,35 +353,14 @@ def from_bytes(content: bytes) -> Accumulator:
     return Accumulator._of(file.read(content, "This content"))
 
 
-def merge(
-    *parts: Accumulator | PathLike | Iterable[Accumulator | PathLike],
-    duplicates: Duplicates = "refuse",
-    filesystem: Any = None,
-) -> Accumulator:
-    """Merge accumulators and state files, also globs and folders of them, one at a time into a new one."""
-    total = None
-    for number, (state, name) in enumerate(_states(parts, filesystem), 1):
-        name = name or f"accumulator {number}"
-        if total is None:
-            total = Accumulator._of(state, name=name)
-        else:
-            total._absorb(state, name, duplicates)
-    if total is None:
-        raise MergeError("There is nothing to merge. Give at least one accumulator or state file.")
-    total._name = ""
-    return total
+def check_duplicates(duplicates: str) -> None:
+    if duplicates not in get_args(Duplicates):
+        raise SettingsError(
+            f"{option('duplicates')} is {quoted(duplicates)}. Choose from {listed(get_args(Duplicates))}."
+        )
 
 
-def _states(parts: Iterable[Any], filesystem: Any) -> Iterable[tuple[State, str]]:
-    for part in parts:
-        if isinstance(part, Accumulator):
-            yield part._snapshot(), part._name
-        elif isinstance(part, str | os.PathLike):
-            for found in list_files(Location.of(part, filesystem)):
-                yield file.load(found.location), found.location.name
-        elif isinstance(part, bytes):
-            yield file.read(part, "This content"), ""
-        elif isinstance(part, Iterable):
-            yield from _states(part, filesystem)
-        else:
-            raise MergeError(f"{quoted(part)} is neither an accumulator nor the path of a state file.")
+def part_name(part: Any) -> str:
+    if part is not None and not str(part).strip():
+        raise SettingsError(f"{option('part')} is empty. Give the rows a name, such as their day.")
+    return "" if part is None else str(part)

@@ -21,6 +21,16 @@ class UnreadableFileError(InputError):
     """A file that is damaged, cut short or not in the format that its name says."""
 
 
+class ChangedError(InputError):
+    """Input that a second pass finds to be other than it was."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} has changed between the two passes. "
+            "Evaluate rows that stay as they are, such as a copy in files."
+        )
+
+
 class StateError(ScorefoldError):
     """A state file that cannot be read or written."""
 

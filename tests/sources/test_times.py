@@ -69,7 +69,9 @@ def test_windows_are_those_of_polars_across_clock_changes(zone, every):
     moments = pl.from_epoch(pl.Series(seconds)).dt.convert_time_zone(zone)
     found = {start.timestamp(): rows for start, rows in sizes(seconds, every, timezone=zone).items()}
     assert found == Counter(moments.dt.truncate(every).dt.epoch("s"))
-    assert windowed(seconds, "15m", timezone=zone).roll_up(every) == windowed(seconds, every, timezone=zone)
+    assert windowed(seconds, "15m", timezone=zone).select(every=every) == windowed(
+        seconds, every, timezone=zone
+    )
 
 
 @pytest.mark.parametrize("time", ["03/04/2026", "yesterday", 20260314, "46095", "2026-02-30"])
@@ -80,7 +82,7 @@ def test_an_unclear_time_is_refused(time):
 
 def test_windows_roll_up_only_to_multiples():
     with pytest.raises(sf.SettingsError, match="do not add up"):
-        windowed(MOMENTS, "1w").roll_up("1mo")
+        windowed(MOMENTS, "1w").select(every="1mo")
 
 
 def test_the_int96_times_of_spark_do_not_wrap(tmp_path):

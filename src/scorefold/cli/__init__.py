@@ -10,6 +10,7 @@ from .demo import demo
 from .evaluate import evaluate
 from .merge import merge
 from .report import report
+from .select import select
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, merge, report, demo],
+    commands=[evaluate, merge, report, select, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="scorefold")
@@ -40,7 +41,8 @@ class _Unused:
     """Arrow and Numba load these wherever they are installed, which takes longer than a small job."""
 
     def find_spec(self, name: str, *_: Any) -> None:
-        if name in ("pandas", "scipy"):
+        engine = any(word.startswith(("--engine", "--address")) for word in sys.argv)
+        if name in ("pandas", "scipy") and not engine:
             raise ModuleNotFoundError(name=name)
 
 

@@ -15,7 +15,7 @@ _DAYS = ("2026-03-14", "2026-03-15", "2026-03-16", "2026-03-17")
 @json_option
 def demo(rows: int, as_json: bool) -> None:
     """Simulate a fraud model, evaluate each day apart, and merge the days."""
-    from ..accumulator import merge
+    from ..merging import merge
     from ..scanning.scan import scan
 
     with tempfile.TemporaryDirectory() as name:

@@ -1,25 +1,8 @@
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from .output import json_option, progress_bar, show
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-class _Listed(click.Option):
-    """An option that may be repeated, or given several values with commas between them."""
-
-    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
-        parts = (
-            [part for text in value for part in text.split(",")] if isinstance(value, list | tuple) else value
-        )
-        return super().type_cast_value(ctx, parts)
-
-
-def _listed(*names: str, **details: Any) -> Callable[[Command], Command]:
-    return click.option(*names, cls=_Listed, multiple=True, **details)
+from .output import json_option, listed_option, pairs, progress_bar, show
 
 
 @click.command()
@@ -36,8 +19,9 @@ def _listed(*names: str, **details: Any) -> Callable[[Command], Command]:
     "--prediction", "--predictions", metavar="COL", multiple=True, help="The model's own hard decisions."
 )
 @click.option("--weight", metavar="COL", help="Row weights.")
+@click.option("--id", metavar="COL", help="Row ids, to tell if rows were counted more than once.")
 @click.option("--mask", metavar="COL", help="Rows where this is false are ignored.")
-@_listed(
+@listed_option(
     "--threshold",
     "--thresholds",
     "thresholds",
@@ -49,10 +33,10 @@ def _listed(*names: str, **details: Any) -> Callable[[Command], Command]:
 @click.option(
     "--negative", metavar="VALUE", multiple=True, help="A negative label, if there are several. Repeatable."
 )
-@_listed("--classes", metavar="A,B,...", help="The classes, in the order of the scores.")
+@listed_option("--classes", metavar="A,B,...", help="The classes, in the order of the scores.")
 @click.option("--multilabel", is_flag=True, help="A row may have several classes.")
 @click.option("--logits", is_flag=True, help="The scores are logits.")
-@_listed("--top-k", type=int, metavar="K", help="Also show top-k accuracy. Repeatable.")
+@listed_option("--top-k", type=int, metavar="K", help="Also show top-k accuracy. Repeatable.")
 @click.option("--ignore-label", metavar="VALUE", help="Rows with this label are ignored.")
 @click.option(
     "--negative-rate", type=float, metavar="SHARE", help="The share of negatives that sampling kept."
@@ -66,6 +50,29 @@ def _listed(*names: str, **details: Any) -> Callable[[Command], Command]:
 @click.option("--skip-bad-files", is_flag=True, help="Go on without unreadable files, and list them.")
 @click.option("--max-bins", type=int, metavar="N", help="The most bins in one histogram [65536].")
 @click.option("--total-bins", type=int, metavar="N", help="The most bins in all of them [4194304].")
+@click.option("--exact", is_flag=True, help="Read the input again for exact areas.")
+@click.option(
+    "--max-error", type=float, metavar="E", help="Read it again if bounds are further apart than this."
+)
+@click.option("--memory-limit", metavar="SIZE", help="For that second pass, which spills to TMPDIR [1GB].")
+@click.option("--part", metavar="NAME", help="Name these rows, so that a merge knows a job that ran twice.")
+@click.option(
+    "--tag",
+    "--tags",
+    "tags",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="Label the state. Repeatable.",
+)
+@click.option("--shard", metavar="3/16", help="Count only this share of the files, numbered from 1.")
+@click.option("--resume", metavar="STATE", help="Keep a checkpoint here, and read only what it lacks.")
+@click.option("--allow-removed", is_flag=True, help="With --resume, keep the counts of dropped partitions.")
+@click.option(
+    "--checkpoint-seconds", type=click.FloatRange(0), metavar="N", help="About how often it is saved [10]."
+)
+@click.option("--engine", metavar="NAME", help="Spread the files over dask, ray or spark.")
+@click.option("--address", metavar="URL", help="The engine's cluster [one on this machine].")
 @click.option("--threads", type=int, metavar="N", help="[all cores]")
 @click.option("--save", metavar="STATE", help="Also write the state, to merge or report later.")
 @json_option
@@ -75,7 +82,7 @@ def evaluate(paths: tuple[str, ...], save: str | None, as_json: bool, **options:
     A PATH is a file, folder, glob or URL of Parquet, Arrow, CSV, TSV or JSON Lines, a Delta table,
     or - for standard input.
     """
-    from ..scanning.scan import scan
+    from ..scanning.scan import run
     from ..state.file import check_target
     from ..state.storage import Location
     from ..state.values import from_text
@@ -83,10 +90,8 @@ def evaluate(paths: tuple[str, ...], save: str | None, as_json: bool, **options:
     if save:
         check_target(Location.of(save))
     options["classes"] = tuple(map(from_text, options["classes"]))
+    options["tags"] = dict(options["tags"])
     with progress_bar() as progress:
-        accumulator = scan(
-            list(paths), progress=progress, **{name: v for name, v in options.items() if v != ()}
-        )
-    if save:
-        accumulator.save(save)
-    show(accumulator.finalize(), as_json)
+        given = {name: value for name, value in options.items() if value not in (None, ())}
+        _, report = run(list(paths), given | {"progress": progress}, save)
+    show(report, as_json)

@@ -2,21 +2,23 @@ from typing import Any
 
 import click
 
-from .output import duplicates_option, json_option, show
+from .output import duplicates_option, json_option, listed_option, show
 
 
 @click.command()
 @click.argument("states", metavar="STATE...", nargs=-1, required=True)
 @click.option("--save", metavar="STATE", required=True, help="Where to write the merged state.")
+@listed_option("--expect", metavar="PART,...", help="Parts that must be among the states. Repeatable.")
+@click.option("--allow-missing", is_flag=True, help="Merge even if shards or expected parts are missing.")
 @duplicates_option
 @json_option
-def merge(states: tuple[str, ...], save: str, duplicates: Any, as_json: bool) -> None:
+def merge(states: tuple[str, ...], save: str, as_json: bool, **options: Any) -> None:
     """Merge saved states into one, and report on it."""
-    from .. import accumulator
+    from .. import merging
     from ..state.file import check_target
     from ..state.storage import Location
 
     check_target(Location.of(save))
-    total = accumulator.merge(states, duplicates=duplicates)
+    total = merging.merge(states, **options)
     total.save(save)
     show(total.finalize(), as_json)

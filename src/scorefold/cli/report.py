@@ -12,7 +12,7 @@ from .output import duplicates_option, json_option, show
 @json_option
 def report(states: tuple[str, ...], every: str | None, duplicates: Any, as_json: bool) -> None:
     """Report on one saved state, or on several together."""
-    from ..accumulator import merge
+    from ..merging import merge
 
-    total = merge(states, duplicates=duplicates).finalize()
+    total = merge(states, duplicates=duplicates, allow_missing=True).finalize()
     show(total.roll_up(every) if every else total, as_json)

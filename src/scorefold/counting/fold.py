@@ -21,7 +21,7 @@ from .bins import (
     starts_of,
 )
 from .compiled import compiled, prefetch, two_sum
-from .grid import edge_of, key_of, locate, score_of
+from .grid import edge_of, key_of, keys_of, locate, score_of
 from .rows import placed, places_by_code, sizes_by_code
 
 _AHEAD = 8
@@ -89,8 +89,7 @@ def combine(bins: Bins, other: Bins, targets: Array, count: int, share: int, wei
 
 def probe(scores: Array, share: int) -> tuple[int, int]:
     """Return the grid that these scores alone would have, and the bins that they occupy on it."""
-    bits = np.sort(scores).astype(np.float64).view(np.int64)
-    keys = np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+    keys = keys_of(np.sort(scores))
     shift = _finest_shift(keys, len(keys), 0, share)
     return shift, _occupied(keys, len(keys), shift)
 

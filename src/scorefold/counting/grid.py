@@ -25,6 +25,11 @@ def key_of(score: float) -> int:
     return -(bits & _MAGNITUDE) if bits < 0 else bits
 
 
+def keys_of(scores: Array) -> Array:
+    bits = scores.astype(np.float64, copy=False).view(np.int64)
+    return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
+
+
 @compiled
 def score_of(key: int) -> float:
     magnitude = float(np.int64(abs(key)).view(np.float64))

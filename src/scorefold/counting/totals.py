@@ -55,6 +55,12 @@ class Totals(NamedTuple):
     def take(self, keys: Array) -> "Totals":
         return Totals(*(array[keys] for array in self))
 
+    def at_thresholds(self, kept: Array) -> "Totals":
+        """Keep the thresholds with these numbers."""
+        starts = np.append(0, kept + 1)
+        weights = np.add.reduceat(self.weights, starts, axis=1) if self.weighted else self.weights
+        return Totals(np.add.reduceat(self.counts, starts, axis=1), weights, self.sums)
+
     def same_as(self, other: "Totals") -> bool:
         return agree(self.cells(), other.cells(), self.weighted or other.weighted)
 

@@ -28,6 +28,7 @@ def to_dict(report: "Report") -> dict[str, Any]:
     out["settings"] = {
         name: list(v) if isinstance(v, tuple) else v for name, v in report.settings.to_dict().items()
     }
+    out |= {"tags": report.tags, "distinct_ids": report.distinct_ids}
     out["bad_files"] = [{"file": name, "reason": reason} for name, reason in report.bad_files.items()]
     for names in splits(report):
         groups = [{"key": _key(key), "report": _own(part)} for key, part in report._split(names).items()]

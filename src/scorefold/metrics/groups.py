@@ -1,7 +1,6 @@
 """The reports of slices and windows, as a mapping that makes each one when it is asked for."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, date, datetime, time
 from typing import Any, Generic, TypeVar
 
 from ..errors import listed, quoted
@@ -58,7 +57,4 @@ class Groups(Mapping[Any, Item], Generic[Item]):
         value = plain(value)
         if not (self._windows and dimension is WINDOW and isinstance(value, str)):
             return value
-        if len(value) == len("2026-03-14"):
-            return int(datetime.combine(date.fromisoformat(value), time(), self._windows.zone).timestamp())
-        moment = datetime.fromisoformat(value)
-        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        return self._windows.moment(value)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ..errors import listed, option, quoted
-from ..state import layout
+from ..state import coverage, layout
 from .counts import Counts
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ _LEFT_OUT = {
 
 
 def of(report: "Report") -> Iterator[str]:
+    if not report._key and report._class is None:
+        yield from _merged(report)
     yield from _rows(report)
     if not report.rows:
         yield "No row has both a label and a score or prediction, so every metric is undefined."
@@ -31,6 +33,21 @@ def of(report: "Report") -> Iterator[str]:
     yield from _binary(report) if report.task == "binary" else _classes(report)
     if report.settings.negative_rate != 1:
         yield f"Each negative row counts {1 / report.settings.negative_rate:g} times, by negative_rate."
+
+
+def _merged(report: "Report") -> Iterator[str]:
+    state = report._readings.state
+    if any(len(report.by(name)) > 1 for name in state.tag_columns):
+        yield (
+            f"The overall figures pool states that differ in {listed(state.tag_columns)}, and can be "
+            "worse than those of each. Read the slices first."
+        )
+    yield from (f"Missing: {gap}." for gap in coverage.gaps(state.coverage))
+    if state.ids and state.ids.repeated:
+        yield (
+            f"{state.ids.rows:,} rows have only about {state.ids.distinct:,} distinct ids, "
+            "so some may have been counted more than once."
+        )
 
 
 def _rows(report: "Report") -> Iterator[str]:

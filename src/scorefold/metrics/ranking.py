@@ -4,6 +4,7 @@ The value takes each bin as one tie. The limits take the best and the worst orde
 inside each bin could have, given that its witnessed rows do tie. docs/guarantees.md derives them.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +39,43 @@ class _Steps(NamedTuple):
         return np.where(misses > 0, np.maximum(length - lost, 0), length)
 
 
+class Terms(NamedTuple):
+    """What each bin adds to the areas, for a run of histograms."""
+
+    terms: Array
+    """By area as in `AREAS`, by value, lower and upper limit, and by bin."""
+    true: Array
+    """The positives above each bin."""
+    false: Array
+    scales: Array
+    """For each histogram with bins: what its ROC terms are multiplied by."""
+    totals: Array
+    """By area and such histogram: what the sum of its terms is divided by."""
+
+
 def areas(bins: Bins, weighted: bool) -> Array:
     """Return an array by histogram, by area as in `AREAS`, and by value, lower and upper limit."""
     out = np.full((len(bins), len(AREAS), 3), np.nan)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        for first, end in spans(bins.sizes, 1 << 14):
-            part = bins.span(first, end)
-            if len(part.witnesses):
-                out[first:end][part.sizes > 0] = _areas(part, weighted)
+    for first, part, found in terms_of(bins, weighted):
+        out[first + np.flatnonzero(part.sizes)] = summed(part, found)
     return out
+
+
+def terms_of(bins: Bins, weighted: bool) -> Iterator[tuple[int, Bins, Terms]]:
+    """Yield runs of histograms, each with the number of its first one and its terms."""
+    for first, end in spans(bins.sizes, 1 << 14):
+        part = bins.span(first, end)
+        if len(part.witnesses):
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                found = _terms(part, weighted)
+            yield first, part, found
+
+
+def summed(bins: Bins, found: Terms) -> Array:
+    """Return the areas of the histograms that have bins."""
+    sums = np.add.reduceat(found.terms, bins.starts[:-1][bins.sizes > 0], axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.minimum(sums / found.totals[:, None], 1.0).transpose(2, 0, 1)
 
 
 def above(mass: Array, starts: Array, weighted: bool) -> Array:
@@ -62,7 +91,7 @@ def above(mass: Array, starts: Array, weighted: bool) -> Array:
     return out
 
 
-def _areas(bins: Bins, weighted: bool) -> Array:
+def _terms(bins: Bins, weighted: bool) -> Terms:
     sizes = bins.sizes
     firsts, occupied = bins.starts[:-1][sizes > 0], sizes[sizes > 0]
     p, n, a, c = (
@@ -92,9 +121,7 @@ def _areas(bins: Bins, weighted: bool) -> Array:
             value = term[0][doubt]
             term[1][doubt], term[2][doubt] = np.fmin(lower, value), np.fmax(upper, value)
 
-    totals = np.stack([positives * scales * negatives, positives, positives])
-    sums = np.add.reduceat(terms, firsts, axis=-1)
-    return np.minimum(sums / totals[:, None], 1.0).transpose(2, 0, 1)
+    return Terms(terms, true, false, scales, np.stack([positives * scales * negatives, positives, positives]))
 
 
 def _roc(steps: _Steps, scale: Array) -> tuple[Array, Array]:

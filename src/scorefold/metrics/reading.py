@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..counting.bins import NEGATIVE, POSITIVE, Array, Bins
-from ..state.layout import CLASS, PAIR, WHOLE, Dimensions
-from ..state.section import Key
+from ..counting.bins import NEGATIVE, POSITIVE, Array, Bins, agree
+from ..state.layout import CLASS, PAIR, Dimensions
+from ..state.section import Key, Section
 from ..state.state import State
 from ..state.values import sort_key
 from . import ranking
@@ -20,13 +20,14 @@ PROBABILITY_SLACK = 1e-4
 class Readings:
     """A state that no longer changes, with the readings that have been made of it."""
 
-    def __init__(self, state: State) -> None:
-        self.state = state
+    def __init__(self, state: State, settled: dict[Dimensions, dict[str, Array]] | None = None) -> None:
+        """`settled` has the areas that a second pass has narrowed, by section and kind."""
+        self.state, self._settled = state, settled or {}
         self._made: dict[Dimensions, Reading] = {}
 
     def __getitem__(self, dimensions: Dimensions) -> "Reading":
         if dimensions not in self._made:
-            self._made[dimensions] = Reading(self.state, dimensions)
+            self._made[dimensions] = Reading(self.state, dimensions, self._settled.get(dimensions, {}))
         return self._made[dimensions]
 
     @cached_property
@@ -48,16 +49,18 @@ class Readings:
 
 
 class Reading:
-    def __init__(self, state: State, dimensions: Dimensions) -> None:
+    def __init__(self, state: State, dimensions: Dimensions, areas: dict[str, Array]) -> None:
         self._state, self.section = state, state.section(dimensions)
-        self._areas: dict[str, Array] = {}
+        self._areas = dict(areas)
         self._counts: dict[str, Array] = {}
         self._members: dict[tuple[int, ...], dict[Key, dict[Key, int]]] = {}
 
     def areas(self, kind: str) -> Array:
         """See `ranking.areas`."""
         if kind not in self._areas:
-            self._areas[kind] = ranking.areas(self.section.bins[kind], self._state.weighted)
+            self._areas[kind] = ranking.areas(
+                ranked_bins(self._state, self.section, kind), self._state.weighted
+            )
         return self._areas[kind]
 
     def counts(self, kind: str, entries: slice, threshold: int) -> list[Counts]:
@@ -95,23 +98,27 @@ class Reading:
     @cached_property
     def one_vs_one(self) -> Bounded:
         """Hand and Till's mean ROC-AUC over ordered pairs of classes, where the state keeps pairs."""
-        if self.section.dimensions != WHOLE or PAIR not in self.section.bins:
+        bins = self.section.bins
+        if PAIR not in bins:
             return UNDEFINED
-        from ..counting.fold import combine
+        # Rows that were selected from slices have no pairs.
+        paired, every = (bins[kind].mass[:, POSITIVE].sum() for kind in (PAIR, CLASS))
+        if not agree(paired, every, self._state.weighted):
+            return UNDEFINED
+        return bounded_mean(self.areas(PAIR)[:, 0].tolist())
 
-        # Pair (own, other) ranks class `own`'s score: its rows are the positives, the other's the negatives.
-        width, bins, weighted = self._state.settings.width, self.section.bins[PAIR], self._state.weighted
-        share, found = len(bins.witnesses) + 1, []
-        for own in range(width):
-            others = np.delete(np.arange(width), own)
-            positives = bins.take(np.full(len(others), own * width + own))
-            pairs = combine(
-                positives,
-                bins.take(others * width + own),
-                np.arange(len(others)),
-                len(others),
-                share,
-                weighted,
-            )
-            found += ranking.areas(pairs, weighted)[:, 0].tolist()
-        return bounded_mean(found)
+
+def ranked_bins(state: State, section: Section, kind: str) -> Bins:
+    """Return the histograms whose areas are reported.
+
+    Pair `other * width + own` ranks the score of class `own`: its rows are the positives, and those of
+    `other` the negatives. A class has no rows against itself.
+    """
+    bins, width = section.bins[kind], state.settings.width
+    if kind != PAIR:
+        return bins
+    from ..counting.fold import combine
+
+    pairs = np.flatnonzero(~np.eye(width, dtype=bool))
+    both = bins.take(np.concatenate([pairs, pairs % width * (width + 1)]))
+    return combine(Bins.empty(), both, np.tile(pairs, 2), len(bins), len(bins.witnesses) + 1, state.weighted)

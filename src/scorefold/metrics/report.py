@@ -12,7 +12,7 @@ import numpy as np
 from ..counting.bins import Bins
 from ..counting.totals import LOG_LOSS, SCORE, SQUARED_ERROR
 from ..errors import SettingsError, listed, option, quoted
-from ..state import layout, thresholds
+from ..state import layout, reshape, thresholds
 from ..state.layout import CLASS, CONFUSION, MICRO, RANK, ROW, WHOLE, WINDOW, Dimensions
 from ..state.section import Key
 from ..state.settings import Settings
@@ -79,6 +79,17 @@ class Report:
     def bad_files(self) -> dict[str, str]:
         """The files that a scan skipped, each with the reason."""
         return dict(self._readings.state.bad_files)
+
+    @property
+    def tags(self) -> dict[str, Value]:
+        """The tags that all rows share. Those in which merged states differed are slice columns."""
+        return dict(self._readings.state.tags)
+
+    @property
+    def distinct_ids(self) -> int | None:
+        """The estimated number of ids among all rows, where ids were given."""
+        ids = self._readings.state.ids
+        return ids.distinct if ids and not self._key else None
 
     @property
     def notes(self) -> list[str]:
@@ -223,6 +234,9 @@ class Report:
 
     def by(self, *columns: str) -> Mapping[Any, "Report"]:
         """Return the report of each value of a slice column, or of each tuple of values of several."""
+        if not self._key and (tags := self.tags.keys() & columns):
+            whole = Report.of(reshape.with_tag_columns(self._readings.state, tags))
+            return replace(whole, _class=self._class).by(*columns)
         free = [name for name in self.settings.by if name not in self._key]
         if not columns or len(set(columns)) < len(columns) or not all(name in free for name in columns):
             known = f"It can be split by {listed(free)}" if free else f"Count with {option('by')}"
@@ -238,7 +252,7 @@ class Report:
         """Return the report of all rows with longer windows, such as "1d" from hours."""
         if self._key or self._class is not None:
             raise SettingsError("Roll up the report of all rows, and then choose the slice or class.")
-        return Report.of(self._readings.state.rolled_up(every))
+        return Report.of(reshape.narrowed(self._readings.state, {"every": every}))
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything as strict JSON data: undefined is None, and infinity is "inf"."""

@@ -47,10 +47,15 @@ def as_text(report: Report) -> str:
 
 def rendered(report: Report) -> RenderableType:
     left_out = f"{report.unlabeled:,} unlabeled, {report.skipped:,} skipped, {report.ignored:,} ignored"
+    tags = "".join(f", {_name(name)}={_name(value)}" for name, value in report.tags.items())
     parts: list[RenderableType] = [
-        Text.assemble((f"{report.rows:,} rows", "bold"), f", {report.task} ({left_out})")
+        Text.assemble((f"{report.rows:,} rows", "bold"), f", {report.task}{tags} ({left_out})")
     ]
-    tables = [*(_binary(report) if report.task == "binary" else _classes(report)), *_groups(report)]
+    groups = list(_groups(report))
+    # Tags are the first slice columns, and lead: two models pooled can score below both.
+    leading = sum(name not in report._key for name in report._readings.state.tag_columns)
+    own = _binary(report) if report.task == "binary" else _classes(report)
+    tables = [*groups[:leading], *own, *groups[leading:]]
     for table in tables:
         parts += [Text(), table]
     if notes := report.notes:

@@ -1,7 +1,8 @@
 """Finding the classes of a scan that did not name them."""
 
 from collections.abc import Iterable
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -22,29 +23,69 @@ def undecided(given: dict[str, Any], roles: Roles) -> bool:
     return given.get("classes") is None and bool(several or not binary)
 
 
-def discover(given: dict[str, Any], roles: Roles, pieces: Iterable[Piece]) -> Any:
-    """Return the classes that these pieces show, or None for binary labels."""
-    seen: dict[Value, Value] = {}
-    for piece in pieces:
+class Survey(NamedTuple):
+    """What some rows show of the classes."""
+
+    width: int | None = None
+    """The length of a row of scores, or for multilabel of labels."""
+    seen: dict[Value, Value] | None = None
+    """The labels and predictions, by their `label_key`, where the width does not tell."""
+
+    @staticmethod
+    def joined(surveys: Iterable["Survey"]) -> "Survey":
+        total = Survey()
+        for width, seen in surveys:
+            total = Survey(total.width or width, total.seen if seen is None else seen | (total.seen or {}))
+            if len(total.seen or ()) > MOST_CLASSES:
+                raise SettingsError(f"The labels have more classes than the limit of {MOST_CLASSES:,}.")
+        return total
+
+
+def survey(given: dict[str, Any], roles: Roles, pieces: Iterable[Piece]) -> Survey:
+    def of(piece: Piece) -> Survey:
         try:
-            if given.get("multilabel"):
-                return _multilabel(roles, piece)
-            if len(roles.columns["scores"]) == 1:
-                width = row_width(as_column(roles.arguments(piece, "scores"), "scores"))
-                return width if width and width > 2 else None
-            for role in ("labels", "predictions"):
-                if roles.columns[role]:
-                    values = categories(as_column(roles.arguments(piece, role), role), role).values
-                    seen = {label_key(value): plain(value) for value in values} | seen
+            return _multilabel(roles, piece) if given.get("multilabel") else _single(roles, piece)
         except ColumnError as error:
             raise roles.located(error, piece) from None
-        if len(seen) > MOST_CLASSES:
-            raise SettingsError(f"The labels have more classes than the limit of {MOST_CLASSES:,}.")
-    for absent in (None, label_key(given.get("ignore_label")), *MISSING_TEXT - {"none"}):
-        seen.pop(absent, None)
+
+    return Survey.joined(map(of, islice(pieces, 1 if given.get("multilabel") else None)))
+
+
+def _single(roles: Roles, piece: Piece) -> Survey:
     if len(roles.columns["scores"]) == 1:
-        return None
-    return _of_columns(roles.columns["scores"], set(seen)) if roles.columns["scores"] else _of_values(seen)
+        return Survey(row_width(as_column(roles.arguments(piece, "scores"), "scores")))
+    columns = (
+        (role, roles.arguments(piece, role)) for role in ("predictions", "labels") if roles.columns[role]
+    )
+    values = (value for role, column in columns for value in categories(as_column(column, role), role).values)
+    return Survey(seen={label_key(value): plain(value) for value in values})
+
+
+def _multilabel(roles: Roles, piece: Piece) -> Survey:
+    if len(roles.columns["labels"]) > 1:
+        return Survey()
+    labels = as_column(roles.arguments(piece, "labels"), "labels")
+    if not (isinstance(labels, pa.Array) and is_list(labels.type) and is_text(labels.type.value_type)):
+        return Survey(row_width(labels))
+    return Survey(seen=dict.fromkeys(map(label_key, categories(labels.flatten(), "labels").values)))
+
+
+def decide(given: dict[str, Any], roles: Roles, found: Survey) -> Any:
+    """Return the classes, or None for binary labels."""
+    labels, scores = roles.columns["labels"], roles.columns["scores"]
+    if given.get("multilabel"):
+        if len(labels) > 1 or found.seen is None:
+            return labels if len(labels) > 1 else found.width
+        if len(scores) < 2:
+            raise SettingsError(
+                f"Labels that list their classes need {option('classes')}, in the order of the scores."
+            )
+        return _of_columns(scores, set(found.seen) - {None}) or scores
+    if len(scores) == 1:
+        return found.width if found.width and found.width > 2 else None
+    absent = {None, label_key(given.get("ignore_label")), *MISSING_TEXT - {"none"}}
+    seen = {key: value for key, value in (found.seen or {}).items() if key not in absent}
+    return _of_columns(scores, set(seen)) if scores else _of_values(seen)
 
 
 def _of_values(seen: dict[Value, Value]) -> Any:
@@ -73,17 +114,3 @@ def _of_columns(names: tuple[str, ...], seen: set[Value]) -> Any:
     if seen <= set(range(len(names))) or len(names) == 2:
         return len(names) if len(names) > 2 else None
     return list(names)  # The first label that is none of them is then refused, with its row.
-
-
-def _multilabel(roles: Roles, piece: Piece) -> Any:
-    if len(roles.columns["labels"]) > 1:
-        return roles.columns["labels"]
-    labels = as_column(roles.arguments(piece, "labels"), "labels")
-    if not (isinstance(labels, pa.Array) and is_list(labels.type) and is_text(labels.type.value_type)):
-        return row_width(labels)
-    if len(roles.columns["scores"]) < 2:
-        raise SettingsError(
-            f"Labels that list their classes need {option('classes')}, in the order of the scores."
-        )
-    seen = set(map(label_key, categories(labels.flatten(), "labels").values)) - {None}
-    return _of_columns(roles.columns["scores"], seen) or roles.columns["scores"]

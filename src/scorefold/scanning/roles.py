@@ -31,16 +31,24 @@ class Roles:
     def wanted(self) -> Wanted:
         of = self.columns
         labels = of["labels"] + of["predictions"] + of["mask"]
-        return Wanted(of["scores"] + of["weights"], labels, self.by, of["time"], self.where)
+        return Wanted(of["scores"] + of["weights"], labels, self.by + of["ids"], of["time"], self.where)
 
-    def signature(self) -> str:
-        """What makes two scans of one file count the same predictions."""
-        main = self.columns["scores"] or self.columns["predictions"]
-        names = [
-            [name.strip().casefold() for name in role]
-            for role in (self.columns["labels"], main, self.columns["mask"])
-        ]
-        return json.dumps(names, separators=(",", ":"))
+    @property
+    def scored(self) -> bool:
+        return bool(self.columns["scores"])
+
+    def stamps(self) -> dict[str, str]:
+        """Return what the segments of a scan record. Two that share `columns` count the same predictions."""
+
+        def spelled(*roles: str) -> str:
+            names = [[name.strip().casefold() for name in self.columns[role]] for role in roles]
+            return json.dumps(names, separators=(",", ":"))
+
+        return {
+            "columns": spelled("labels", "scores" if self.scored else "predictions", "mask"),
+            "other_columns": spelled("weights", "predictions", "time", "ids"),
+            "where": self.where.text if self.where else "",
+        }
 
     def passing(self, piece: Piece) -> Piece:
         """Keep the rows that pass the filter."""

@@ -1,167 +1,193 @@
-"""`scan` and `evaluate`: one pass over files or frames, in memory that does not grow with them."""
+"""`scan` and `evaluate`: passes over files or frames, in memory that does not grow with them."""
 
-import os
-import secrets
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, TypeAlias
 
-from ..accumulator import Accumulator, make_settings
-from ..errors import InputError, SettingsError, UnreadableFileError, option, quoted
+from ..accumulator import Accumulator, make_settings, part_name
+from ..errors import InputError, SettingsError, option, quoted
+from ..metrics.reading import Readings
 from ..metrics.report import Report
-from ..sources.columns import length
 from ..sources.discovery import sources_of
-from ..sources.files import NotDataError
-from ..sources.source import Piece, Source
+from ..state import tags as tagging
 from ..state.coverage import Segment
 from ..state.state import State
-from ..tally import Shared, Tally
-from . import classes
+from ..state.storage import Location, PathLike
+from . import classes, engines, runner
+from .job import Job
+from .portions import Portions, Shard
 from .roles import Roles, names_of
-from .work import Work
+from .runner import Runner
+from .work import cores
 
 Names: TypeAlias = str | Sequence[str] | None
-Progress: TypeAlias = Callable[[int, float | None], None]
-"""Is told the rows so far, and the share of the input that is done where that is known."""
+_ROLES = {
+    "labels": "label",
+    "scores": "score",
+    "weights": "weight",
+    "predictions": "prediction",
+    "time": "time",
+    "mask": "mask",
+    "ids": "id",
+}
 
 
-def scan(
-    data: Any,
-    *,
-    label: Names = "label",
-    score: Names = None,
-    weight: str | None = None,
-    prediction: Names = None,
-    time: str | None = None,
-    mask: str | None = None,
-    where: Any = None,
-    strict: bool = False,
-    skip_bad_files: bool = False,
-    threads: int | None = None,
-    filesystem: Any = None,
-    progress: Progress | None = None,
-    **settings: Any,
-) -> Accumulator:
+@dataclass(frozen=True)
+class Options:
+    """How a scan runs. Unlike settings, these need not match for states to merge."""
+
+    label: Names = "label"
+    score: Names = None
+    """It is "score" unless there is a `prediction`."""
+    weight: str | None = None
+    prediction: Names = None
+    time: str | None = None
+    mask: str | None = None
+    id: str | None = None
+    where: Any = None
+    """A condition in SQL, or a Polars expression."""
+    strict: bool = False
+    skip_bad_files: bool = False
+    threads: int | None = None
+    filesystem: Any = None
+    progress: runner.Report | None = None
+    part: Any = None
+    tags: Mapping[str, Any] | None = None
+    shard: str | tuple[int, int] | None = None
+    resume: PathLike | None = None
+    allow_removed: bool = False
+    checkpoint_seconds: float = 10
+    engine: Any = None
+    address: str | None = None
+    exact: bool = False
+    max_error: float | None = None
+    memory_limit: int | str = "1GB"
+
+
+def scan(data: Any, **options: Any) -> Accumulator:
     """Count paths, folders, globs, URLs, frames, Arrow streams or an iterator of batches.
 
-    `label` to `mask` name columns; `score` is "score" unless there is a `prediction`. `where` is a
-    condition in SQL or a Polars expression. Further keywords are the settings of an `Accumulator`.
+    The keywords are the fields of `Options` and of `Settings`.
     """
-    given = (label, score or (None if prediction else "score"), weight, prediction, time, mask)
-    columns = dict(
-        zip(("labels", "scores", "weights", "predictions", "time", "mask"), map(names_of, given), strict=True)
-    )
+    if options.get("exact") or options.get("max_error") is not None:
+        raise SettingsError("A state cannot hold exact areas. For exact= and max_error=, use sf.evaluate.")
+    return run(data, options)[0]
+
+
+def evaluate(data: Any, **options: Any) -> Report:
+    """Scan and finalize. With `exact` or `max_error`, read the input again to narrow the bounds."""
+    return run(data, options)[1]
+
+
+def run(data: Any, given: Mapping[str, Any], save: PathLike | None = None) -> tuple[Accumulator, Report]:
+    names = [field.name for field in fields(Options)]
+    options = Options(**{name: value for name, value in given.items() if name in names})
+    job = _job(options, {name: value for name, value in given.items() if name not in names}, names)
+    shard, part = options.shard and Shard.parse(options.shard), part_name(options.part)
+    aim = None
+    if options.exact or options.max_error is not None:
+        from . import second_pass
+
+        aim = second_pass.Aim.of(0 if options.exact else options.max_error, options.memory_limit)
+    with _runner(data, options) as everything:
+        job = replace(job, threads=options.threads or (1 if everything.engine else cores()))
+        own, stamps = everything, job.roles.stamps() | {"tags": tagging.as_text(job.tags), "part": part}
+        _check_input(everything, options, aim is not None)
+        if shard:
+            stamps["shard"] = shard.name(
+                everything.sources, *job.roles.stamps().values(), "skip" * job.skip_bad_files
+            )
+            portions = Portions(everything.sources, job.skip_bad_files)
+            own = everything.on(portions.share(shard.number - 1, shard.out_of))
+        job, state = _count(job, options, everything, own, stamps)
+        accumulator = Accumulator._of(state, options.strict)
+        if save:  # Before a second pass, whose failure then loses nothing.
+            accumulator.save(save)
+        settled = second_pass.settle(state, job, own, aim) if aim else None
+        return accumulator, Report(Readings(state.copy(), settled))
+
+
+def _job(options: Options, settings: dict[str, Any], known: list[str]) -> Job:
+    """Tell faults in the options and settings before any file is opened."""
+    named = replace(options, score=options.score or (None if options.prediction else "score"))
+    columns = {role: names_of(getattr(named, name)) for role, name in _ROLES.items()}
     if len(columns["labels"]) > 1:
         settings["multilabel"] = True
     if not columns["labels"] or any(len(set(names)) < len(names) for names in columns.values()):
         raise SettingsError("Name a label column, and no column twice for the same purpose.")
-    if (time is None) != (settings.get("every") is None):
+    if (options.time is None) != (settings.get("every") is None):
         raise SettingsError(f"{option('time')} and {option('every')} only work together.")
-    if threads is not None and threads < 1:
-        raise SettingsError(f"{option('threads')} is {quoted(threads)}. Give 1 or more.")
-    # Faults in the settings are told before any file is opened.
-    by = make_settings(
-        **settings | ({"multilabel": False, "top_k": None} if settings.get("classes") is None else {})
-    ).by
-    if where is not None:
+    if options.threads is not None and options.threads < 1:
+        raise SettingsError(f"{option('threads')} is {quoted(options.threads)}. Give 1 or more.")
+    if options.allow_removed and not options.resume:
+        raise SettingsError(f"{option('allow_removed')} needs {option('resume')}.")
+    without_classes = {"multilabel": False, "top_k": None} if settings.get("classes") is None else {}
+    checked, where = make_settings(known, **settings | without_classes), None
+    if options.where is not None:
         from ..sources.where import Filter
 
-        where = Filter(where)
-    job = _Job(Roles(columns, by, where), settings, strict, skip_bad_files, threads or _cores(), progress)
-    return Accumulator._of(job.run(sources_of(data, filesystem)), strict)
+        where = Filter(options.where)
+    roles, tags = Roles(columns, checked.by, where), tagging.checked(options.tags, checked)
+    return Job(
+        roles, settings, tags, options.strict, options.skip_bad_files, 1, classes.undecided(settings, roles)
+    )
 
 
-def evaluate(data: Any, **options: Any) -> Report:
-    """Scan and finalize. It takes the options of `scan`."""
-    return scan(data, **options).finalize()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Job:
-    def __init__(
-        self,
-        roles: Roles,
-        settings: dict[str, Any],
-        strict: bool,
-        skip: bool,
-        threads: int,
-        progress: Progress | None,
-    ) -> None:
-        self._roles, self._settings, self._strict = roles, settings, strict
-        self._skip, self._threads, self._progress = skip, threads, progress
-        self._bad: dict[Source, UnreadableFileError] = {}
-        self._lock = threading.Lock()
-
-    def run(self, sources: list[Source]) -> State:
-        while True:
-            good = [source for source in sources if source not in self._bad]
-            state, counted = self._pass(good)
-            if len(self._bad) == len(sources):
-                raise InputError(f"No file could be read. {next(iter(self._bad.values()))}")
-            # A file that failed midway has left rows behind, and only a pass without it removes them.
-            if not (spoilt := [error for source, error in self._bad.items() if source in counted]):
-                break
-            if not all(source.repeatable for source in good):
-                raise spoilt[0]
-        state.bad_files = {
-            source.name: str(error).removeprefix(source.name).lstrip(", ")
-            for source, error in self._bad.items()
-        }
-        state.coverage = tuple(
-            self._coverage((source for source in good if source not in self._bad), counted)
-        )
-        return state
-
-    def _coverage(self, sources: Iterable[Source], counted: dict[Source, int]) -> Iterable[Segment]:
-        where, signature = self._roles.where.text if self._roles.where else "", self._roles.signature()
-        for source in sources:
-            segments = source.segments()
-            if segments is None:
-                segments = [Segment("", secrets.token_hex(16), 0, counted.get(source, 0))]
-            if counted.get(source):
-                yield from (segment._replace(columns=signature, where=where) for segment in segments)
-
-    def _failed(self, source: Source, error: UnreadableFileError) -> None:
-        if not (self._skip or isinstance(error, NotDataError)):
-            advice = (
-                f" To go on without such files, set {option('skip_bad_files')}." if source.repeatable else ""
+@contextmanager
+def _runner(data: Any, options: Options) -> Iterator[Runner]:
+    frame = data if engines.name_of_frame(data) else None
+    sources = sources_of(data, options.filesystem) if frame is None else []
+    for source in sources if options.engine or options.address else ():
+        if not source.identity:
+            raise InputError(
+                f"{option('engine')} spreads files over a cluster, and {source.name} is none. "
+                "Give paths, or a frame of the engine's own."
             )
-            raise UnreadableFileError(f"{error}{advice}")
-        self._bad.setdefault(source, error)
+    with engines.connected(frame, options.engine, options.address) as engine:
+        yield Runner(sources, frame, engine, options.progress)
 
-    def _pass(self, sources: list[Source]) -> tuple[State, dict[Source, int]]:
-        roles, settings = self._roles, self._settings
-        work = Work(sources, roles.wanted(), self._failed)
-        own: Iterable[Piece] = map(roles.passing, work.pieces())
-        if classes.undecided(settings, roles):
-            first = next((piece for piece in own if length(next(iter(piece.columns.values())))), None)
-            sample: Iterable[Piece] = [] if first is None else [first]
-            own = chain(sample, own)
-            if not roles.columns["scores"] and all(source.repeatable for source in sources):
-                sample = map(roles.passing, Work(sources, roles.wanted(), self._failed).pieces())
-            settings = settings | {"classes": classes.discover(settings, roles, sample)}
-        state = State.empty(make_settings(**settings))
-        counted: dict[Source, int] = {}
-        shared, total = Shared(), sum(source.size for source in sources)
-        rows = done = 0.0
 
-        def count(pieces: Iterable[Piece]) -> None:
-            nonlocal rows, done
-            tally = Tally(state, shared)
-            for piece in pieces:
-                added = roles.count(piece, tally, self._strict)
-                with self._lock:
-                    counted[piece.source] = counted.get(piece.source, 0) + added
-                    rows, done = rows + added, done + piece.size
-                    if self._progress:
-                        self._progress(int(rows), min(done / total, 1) if total else None)
-            if not work.stopped:
-                tally.flush()
+def _check_input(everything: Runner, options: Options, twice: bool) -> None:
+    files = everything.frame is None and all(source.identity for source in everything.sources)
+    for name in ("shard", "resume"):
+        if getattr(options, name) and not files:
+            raise InputError(f"{option(name)} is for files, and not for frames or standard input.")
+    for source in everything.sources if twice else ():
+        if not source.repeatable:
+            raise InputError(
+                f"{option('exact')} and {option('max_error')} read the rows twice, but {source.name} can "
+                "be read only once. Write it to a file first, or do with the bounds of one pass."
+            )
 
-        threads = self._threads if all(source.shareable for source in sources) else 1
-        work.run(lambda: count(own), lambda: count(map(roles.passing, work.pieces())), threads)
-        return state, counted
+
+def _count(
+    job: Job, options: Options, everything: Runner, own: Runner, stamps: dict[str, Any]
+) -> tuple[Job, State]:
+    stamp, checkpoint = partial(Segment._replace, **stamps), None
+    if options.resume:
+        from .resume import Checkpoint
+
+        checkpoint = Checkpoint(Location.of(options.resume), stamp)
+        job = checkpoint.continued(job)
+        left = own.on(checkpoint.remaining(own.sources, options.allow_removed))
+    if options.resume or options.shard:
+        job = everything.decided(job)
+    if checkpoint:
+        progress, portions = left.progress(), Portions(left.sources, job.skip_bad_files)
+        checkpoint.run(portions, lambda some: left.on(some).count(job, progress), options.checkpoint_seconds)
+        state = checkpoint.state
+    else:
+        state = own.count(job, own.progress())
+    if not state:  # No row has told the classes. This pass finds none either, but lists the bad files.
+        job = job.decided(classes.Survey())
+        state = (job.count(own.sources) if own.frame is None and not checkpoint else None) or job.empty()
+    if state.bad_files and len(state.bad_files) == len(everything.sources):
+        raise InputError("No file could be read. {}: {}".format(*next(iter(state.bad_files.items()))))
+    # A part or shard without rows has still been done.
+    marker = [Segment("", "", 0, 0)] * bool((stamps["part"] or options.shard) and not state.coverage)
+    state = replace(state, coverage=tuple(map(stamp, [*state.coverage, *marker])))
+    if checkpoint:
+        checkpoint.save(state)
+    return job.with_classes(state.settings.classes), state

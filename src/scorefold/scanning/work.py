@@ -1,5 +1,6 @@
 """Sharing streams of pieces among threads."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +8,10 @@ from contextlib import suppress
 
 from ..errors import UnreadableFileError
 from ..sources.source import Piece, Source, Stream, Wanted
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Turns:

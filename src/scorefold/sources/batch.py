@@ -11,6 +11,7 @@ from ..state import layout
 from ..state.settings import Settings
 from ..state.values import Value, all_plain, label_key
 from .columns import Categories, Column, as_column, categories, crossed, length, one_dimensional, take
+from .ids import id_numbers
 from .labels import LabelCoder, in_class_order, missing_code
 from .numbers import matrix, numbers, row_width
 from .times import window_starts
@@ -36,6 +37,7 @@ class Batch(NamedTuple):
     """Each row's key in every section but the whole."""
     negative: Value
     ignored: int
+    ids: Array | None = None
 
 
 def slice_role(name: str) -> str:
@@ -134,7 +136,8 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
     if strict:
         _refuse_missing(rows, settings)
     keys = _keys(columns, settings) if settings.by or settings.every else []
-    return Batch(rows, score_type, keys, coder.negative, 0)
+    ids = id_numbers(columns["ids"]) if "ids" in columns else None
+    return Batch(rows, score_type, keys, coder.negative, 0, ids)
 
 
 def _mask(column: Column) -> Array:

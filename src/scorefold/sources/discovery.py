@@ -43,8 +43,9 @@ def sources_of(data: Any, filesystem: Any = None) -> list[Source]:
             continue
         for file in list_files(root, tables.note):
             tables.refuse_part(root, file.location)
-            if file.size:
-                found.setdefault(file.location.identity, File(file))
+            if file.size and (file.named or not file.location.path.endswith(".state")):
+                source = File(file)
+                found.setdefault(source.identity, source)
     if not found:
         raise InputError(
             f"There is nothing to read: {'every file is empty' if paths else 'no path was given'}."
@@ -108,16 +109,20 @@ class _Tables:
 class Delta(Source):
     """The current version of a Delta table."""
 
-    def __init__(self, location: Location, url: str) -> None:
-        self.name, self._identity = location.name, location.identity
+    def __init__(self, location: Location, url: str, version: int | None = None) -> None:
+        self._place = location, url
+        self.name, self.identity = location.name, location.identity
         try:
             from deltalake import DeltaTable
         except ImportError:
             raise InputError(f"{self.name} is a Delta table, which needs: pip install deltalake") from None
         try:
-            self._table = DeltaTable(location.path if location.local else url)
+            self._table = DeltaTable(location.path if location.local else url, version)
         except Exception as error:  # deltalake raises plain Exceptions too.
             raise self._refusal(error) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Delta, (*self._place, self._table.version())
 
     def _refusal(self, error: Exception) -> InputError:
         return InputError(f"{self.name} cannot be read as a Delta table: {reason(error)}.")
@@ -135,4 +140,4 @@ class Delta(Source):
 
     def segments(self) -> list[Segment]:
         """One for each data file, so that two versions that share files are seen to overlap."""
-        return [Segment(self._identity, uri.rpartition("/")[2], 0, 1) for uri in self._table.file_uris()]
+        return [Segment(self.identity, uri.rpartition("/")[2], 0, 1) for uri in self._table.file_uris()]

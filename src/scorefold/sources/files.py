@@ -1,5 +1,6 @@
 """One file, or standard input, in whichever format its first bytes show."""
 
+import copy
 import hashlib
 import io
 import re
@@ -9,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, compress, pairwise
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,7 +20,7 @@ import pyarrow as pa
 from ..errors import InputError, UnreadableFileError
 from ..state.coverage import Segment
 from ..state.file import HEADER
-from ..state.listing import Found
+from ..state.listing import Found, modified_at
 from ..state.storage import reason
 from . import frames, lines
 from .columns import Categories, length
@@ -46,6 +47,11 @@ class _Bytes(Source):
     def __init__(self) -> None:
         self._partitions: dict[str, str | None] = {}
         self._rows = 0
+        self._runs: list[tuple[int, int]] | None = None
+        """The rows of a Parquet file that were this source's."""
+
+    def _own_groups(self, starts: list[int]) -> list[bool]:
+        return [True] * (len(starts) - 1)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -90,7 +96,10 @@ class _Bytes(Source):
         if HEADER in (reader.metadata.metadata or {}):
             self._met_state()
             return
-        self._rows, streams = reader.metadata.num_rows, reader.streams()
+        starts = reader.starts.tolist()
+        own = self._own_groups(starts)
+        self._rows, self._runs = reader.metadata.num_rows, list(compress(pairwise(starts), own))
+        streams = reader.streams(np.array(own, bool))
         share(self._guarded(stream, wanted) for stream in streams[1:])
         yield from chain(*streams[:1])
 
@@ -135,17 +144,59 @@ class _Bytes(Source):
 
 
 class File(_Bytes):
+    """A file, or a portion of it. A row group, or a file without any, belongs to the byte at its middle."""
+
+    divisible = True
+
     def __init__(self, found: Found) -> None:
         super().__init__()
-        self._location, self.size, self._named = found
-        self.name, self._fingerprint = self._location.name, ""
+        self._location, self.size, self._named, self._modified = found
+        self.name, self.identity, self._fingerprint = self._location.name, self._location.identity, ""
+        self._bytes = range(self.size)
+        self._done: list[Segment] = []
         for folder in self._location.path.split("/")[:-1]:
             key, equals, value = map(unquote, folder.partition("="))
             if equals:
                 self._partitions[key] = None if value == _NULL_PARTITION else value
 
+    @property
+    def extent(self) -> int:
+        return len(self._bytes)
+
+    def portion(self, first: int, end: int) -> "File":
+        made = copy.copy(self)
+        made._bytes = self._bytes[first:end]
+        return made
+
+    def without(self, done: list[Segment]) -> "File":
+        """Leave out the row groups that were counted before."""
+        made = copy.copy(self)
+        made._done = done
+        return made
+
+    def _own_groups(self, starts: list[int]) -> list[bool]:
+        return [
+            self.size * (start + end) // max(2 * starts[-1], 1) in self._bytes
+            and not any(segment.start <= start < segment.end for segment in self._done)
+            for start, end in pairwise(starts)
+        ]
+
+    def fingerprint(self) -> str:
+        with self._failures(), self._location.system.open_input_file(self._location.path) as file:
+            return _fingerprint(file)[0]
+
+    def differs_from(self, segments: list[Segment]) -> bool:
+        """The fingerprint is of a file's ends, so a longer file must not have been written since either."""
+        if not segments:
+            return False
+        now, location = self.fingerprint(), self._location
+        modified = (
+            modified_at(location.system.get_file_info(location.path)) if self.size > 2 * _ENDS else None
+        )
+        return any(s.fingerprint != now or modified not in (None, s.modified) for s in segments)
+
     def stream(self, wanted: Wanted, share: Callable[[Iterable[Stream]], None]) -> Stream:
-        self._rows = 0
+        self._rows, self._runs = 0, None
         if wanted.where:
             keys = self._keys(wanted.where.columns)
             values = {name: pa.array([self._partitions[key]], pa.string()) for name, key in keys.items()}
@@ -155,18 +206,15 @@ class File(_Bytes):
 
     def _read(self, wanted: Wanted, share: Callable[[Iterable[Stream]], None]) -> Stream:
         file = self._location.system.open_input_file(self._location.path)
-        self.size = file.size()
-        head = file.read_at(min(self.size, _ENDS), 0)
-        tail = (
-            file.read_at(min(self.size - len(head), _ENDS), max(self.size - _ENDS, len(head)))
-            if self.size > _ENDS
-            else b""
-        )
-        self._fingerprint = hashlib.sha256(b"%d:%b%b" % (self.size, head, tail)).hexdigest()[:32]
+        if file.size() != self.size and self.extent < self.size:
+            raise OSError("it has changed since it was divided")
+        self._fingerprint, head = _fingerprint(file)
         file.seek(0)
         name = self._location.path.rpartition("/")[2].lower()
         if head.startswith(_PARQUET):
             yield from self._parquet(file, wanted, share, not self._location.local)
+        elif self.size // 2 not in self._bytes:
+            return
         elif head.startswith(_ARROW_FILE):
             yield from self._arrow_file(file, wanted)
         elif name.endswith(_BINARY_SUFFIXES) and not head.startswith(_ARROW_STREAM):
@@ -185,7 +233,20 @@ class File(_Bytes):
             super()._met_state()
 
     def segments(self) -> list[Segment]:
-        return [Segment(self._location.identity, self._fingerprint, 0, self._rows)] if self._rows else []
+        whole = Segment(
+            self.identity, self._fingerprint, 0, self._rows, length=self._rows, modified=self._modified
+        )
+        return [
+            whole._replace(start=start, end=end) for start, end in self._runs or [whole[2:4]] if end > start
+        ]
+
+
+def _fingerprint(file: Any) -> tuple[str, bytes]:
+    """Return a digest of a file's size and ends, and its first bytes."""
+    size = file.size()
+    head = file.read_at(min(size, _ENDS), 0)
+    tail = file.read_at(min(size - len(head), _ENDS), max(size - _ENDS, len(head))) if size > _ENDS else b""
+    return hashlib.sha256(b"%d:%b%b" % (size, head, tail)).hexdigest()[:32], head
 
 
 class Pipe(_Bytes):
@@ -211,9 +272,9 @@ class Pipe(_Bytes):
             yield from self._sequential(pipe, head, wanted)
             return
         # These formats are read from their end. The copy has no name, and goes with its last reader.
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(pipe, copy)
-        file = pa.PythonFile(copy, "r")
+        whole = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(pipe, whole)
+        file = pa.PythonFile(whole, "r")
         yield from (
             self._parquet(file, wanted, share, False)
             if head.startswith(_PARQUET)

@@ -67,15 +67,16 @@ def pieces(
 
 
 class Frame(Source):
-    def __init__(self, data: Any) -> None:
-        self._data = data
+    def __init__(self, data: Any, name: str = Source.name) -> None:
+        self._data, self.name = data, name
         self._lazy = type(data).__name__ == "LazyFrame"
         self._arrow = hasattr(data, "__arrow_c_stream__") or type(data).__module__.startswith(
             "pyarrow._dataset"
         )
         if not (is_table(data) or self._lazy or self._arrow or isinstance(data, Iterable)):
             raise InputError(f"{quoted(data)} is no path, frame, Arrow stream or iterator of batches.")
-        self.repeatable = is_table(data) or self._lazy or isinstance(data, list | tuple)
+        queried = self._arrow and (hasattr(data, "scanner") or type(data).__name__ == "DuckDBPyRelation")
+        self.repeatable = is_table(data) or self._lazy or queried or isinstance(data, list | tuple)
         # A generator may lean on its own thread, as a database cursor or torch.no_grad does.
         self.shareable = self.repeatable or self._arrow
 

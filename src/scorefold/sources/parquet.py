@@ -32,16 +32,17 @@ class ParquetReader:
         self.metadata, self._schema = first.metadata, first.schema_arrow
         self._leaves = list(map(tuple, first.reader.column_paths))
         self._partitions = partitions
+        groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
+        self.starts = starts_of(np.array([group.num_rows for group in groups], np.int64))
+        """The first row of each row group, and the end of the last."""
 
-    def streams(self) -> list[Stream]:
+    def streams(self, own: Any) -> list[Stream]:
+        """Read the row groups for which `own` is true."""
         fields = zip(self._schema.names, self._schema.types, strict=True)
         paths = resolve(self._source.name, self._wanted.names, paths_of(fields), self._partitions)
-        sizes = np.array(
-            [self.metadata.row_group(i).num_rows for i in range(self.metadata.num_row_groups)], np.int64
-        )
-        starts = starts_of(sizes)
+        starts = self.starts
         runs: list[list[int]] = []
-        for group in np.flatnonzero((sizes > 0) & self._possible(paths)).tolist():
+        for group in np.flatnonzero((np.diff(starts) > 0) & own & self._possible(paths)).tolist():
             if runs and runs[-1][-1] == group - 1 and starts[group] - starts[runs[-1][0]] < _STREAM_ROWS:
                 runs[-1].append(group)
             else:

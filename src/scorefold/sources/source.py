@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..errors import InputError, listed, quoted, row_name
@@ -55,11 +56,23 @@ class Source:
     """A file or a frame."""
 
     name = "the input"
+    identity = ""
+    """Where a file or table lies, the same for every spelling. Other sources have none."""
     size = 0
     """In bytes, or 0 where it is unknown."""
     repeatable = True
     shareable = True
     """Whether threads other than the caller's may read it."""
+    divisible = False
+
+    @property
+    def extent(self) -> int:
+        """The bytes that are this source's to read."""
+        return self.size
+
+    def portion(self, first: int, end: int) -> "Source":
+        """Return a source of the rows that belong to these bytes of the extent, if it is `divisible`."""
+        raise NotImplementedError
 
     def stream(self, wanted: Wanted, share: Callable[[Iterable[Stream]], None]) -> Stream:
         """Yield rows, and hand any further streams that can be read beside this one to `share`."""
@@ -117,6 +130,17 @@ def resolve(
                 f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}.{guess}"
             )
     return found
+
+
+def top_columns(names: list[str], columns: list[Any]) -> list[Any]:
+    """Choose the columns that these names mean or lead into, or refuse a name that has none."""
+    paths: list[Path] = [(str(column),) for column in columns]
+    found: set[Path] = set()
+    for name in names:
+        heads = matches(accumulate(name.split("."), "{}.{}".format), paths)
+        own = [path for candidates in heads.values() for path in candidates]
+        found.update(own or resolve("the input", [name], paths).values())
+    return [column for column in columns if (str(column),) in found]
 
 
 def descend(column: Any, path: Path) -> Any:

@@ -1,12 +1,18 @@
-"""Which rows a state has counted, so that a merge can tell when it would count them again."""
+"""Which rows a state has counted, so that a merge can tell when it would count them again, or miss some."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..errors import listed, printable, quoted
+
+UNFINISHED = "unfinished"
+"""The fingerprint of the empty segment that marks a checkpoint."""
 
 
 class Segment(NamedTuple):
-    """A run of rows from one file, or from one accumulator's updates."""
+    """A run of rows from one file or stream, or from one accumulator's updates."""
 
     source: str
     """A file's location without credentials, or nothing for rows that were handed over directly."""
@@ -16,21 +22,64 @@ class Segment(NamedTuple):
     end: int
     columns: str = ""
     where: str = ""
+    selection: str = ""
+    """As JSON: what `select` kept of each slice column, and the span of time."""
+    tags: str = ""
+    part: str = ""
+    shard: str = ""
+    """Such as "3/16", and then a digest of the job that was split."""
+    length: int = 0
+    """The rows of the whole file. This and the fields after it serve to resume a scan."""
+    modified: int = 0
+    other_columns: str = ""
 
     def overlaps(self, other: "Segment") -> bool:
         """Tell for certain. Two different filters may well have split the rows between them."""
-        same_rows = self.start < other.end and other.start < self.end
-        return same_rows and (self.where == other.where or not self.where or not other.where)
+        return (
+            max(self.start, other.start) < min(self.end, other.end)
+            and (self.where == other.where or not self.where or not other.where)
+            and not _selected_apart(self, other)
+        )
 
-    def __str__(self) -> str:
-        return f"the rows of {self.source}" if self.source else "the same rows"
+    def repeats_part(self, other: "Segment") -> bool:
+        """Tell if two segments with one part name are the same job's, and not two of its shards."""
+        mine, theirs = self.shard.partition("/"), other.shard.partition("/")
+        return not (mine[0] != theirs[0] and mine[2] == theirs[2]) and not _selected_apart(self, other)
+
+    def selected(self, values: dict[str, list[Any]], span: tuple[float, float]) -> "Segment":
+        known, (since, until) = _selection(self)
+        for name, kept in values.items():
+            known[name] = [value for value in kept if value in known.get(name, kept)]
+        return self._replace(selection=json.dumps([known, [max(since, span[0]), min(until, span[1])]]))
+
+
+def _selection(segment: Segment) -> Any:
+    return json.loads(segment.selection or "[{}, [-Infinity, Infinity]]")
+
+
+def _selected_apart(one: Segment, other: Segment) -> bool:
+    if not (one.selection and other.selection):
+        return False
+    (mine, my_span), (theirs, their_span) = _selection(one), _selection(other)
+    return max(my_span[0], their_span[0]) >= min(my_span[1], their_span[1]) or any(
+        set(values).isdisjoint(theirs[name]) for name, values in mine.items() if name in theirs
+    )
+
+
+def _origin(segment: Segment) -> tuple[str, ...]:
+    return segment.source, segment.fingerprint, segment.columns
+
+
+def _name(segment: Segment) -> tuple[str, ...]:
+    return segment.part, segment.tags, segment.shard, segment.selection
 
 
 class Coverage:
     """Segments, each with the name of the state that brought it."""
 
     def __init__(self) -> None:
-        self._by_origin: dict[tuple[str, str, str], dict[Segment, str]] = defaultdict(dict)
+        self._by_origin: dict[Any, dict[Segment, str]] = defaultdict(dict)
+        self._by_part: dict[Any, dict[Any, tuple[Segment, str]]] = defaultdict(dict)
 
     def __iter__(self) -> Iterator[Segment]:
         return (segment for segments in self._by_origin.values() for segment in segments)
@@ -38,15 +87,89 @@ class Coverage:
     def add(self, segments: Iterable[Segment], holder: str) -> None:
         for segment in segments:
             self._by_origin[_origin(segment)][segment] = holder
+            if segment.part:
+                self._by_part[segment.part, segment.tags][_name(segment)] = segment, holder
 
-    def overlap(self, segments: Iterable[Segment]) -> tuple[Segment, str] | None:
-        """Find a segment whose rows are already covered, and the name of the state that has them."""
+    def overlap(self, segments: Iterable[Segment]) -> tuple[str, str] | None:
+        """Describe rows that are already covered, and name the state that has them."""
         for segment in segments:
-            for known, holder in self._by_origin.get(_origin(segment), {}).items():
+            for known, holder in self._by_part.get((segment.part, segment.tags), {}).values():
+                if known.repeats_part(segment):
+                    return f"the part {quoted(segment.part)}", holder
+            for known, holder in self._by_origin.get(_origin(segment), {}).items() if segment.end else ():
                 if known.overlaps(segment):
-                    return segment, holder
+                    return f"the rows of {segment.source}" if segment.source else "the same rows", holder
         return None
 
 
-def _origin(segment: Segment) -> tuple[str, str, str]:
-    return segment.source, segment.fingerprint, segment.columns
+def joined(segments: Iterable[Segment]) -> tuple[Segment, ...]:
+    """Make one segment of those that follow each other."""
+    out: list[Segment] = []
+    for segment in sorted(set(segments)):
+        if out and segment == out[-1]._replace(start=out[-1].end, end=segment.end):
+            segment = segment._replace(start=out.pop().start)
+        out.append(segment)
+    return tuple(out)
+
+
+def redundant(states: Sequence[Sequence[Segment]]) -> set[int]:
+    """Choose states that the others wholly cover: the smaller first, and of equal ones the later."""
+    by_origin: dict[Any, list[tuple[int, Segment]]] = defaultdict(list)
+    by_name: dict[Any, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    for number, segments in enumerate(states):
+        for segment in segments:
+            by_origin[_origin(segment)].append((number, segment))
+            by_name[_name(segment)][number] += segment.end - segment.start
+    dropped: set[int] = set()
+
+    def covered(number: int, segment: Segment) -> bool:
+        rows = by_name[_name(segment)]
+        if segment.part or (segment.shard and not rows[number]):
+            if any(size >= rows[number] for other, size in rows.items() if other not in dropped):
+                return True
+            if not rows[number]:
+                return False  # Nothing but this state tells that the part was done.
+        reached = segment.start
+        for start, end in sorted(
+            (known.start, known.end)
+            for other, known in by_origin[_origin(segment)]
+            if other not in dropped
+            and known.tags == segment.tags
+            and known.where in ("", segment.where)
+            and known.selection in ("", segment.selection)
+        ):
+            reached = max(reached, end) if start <= reached else reached
+        return reached >= segment.end
+
+    sizes = [sum(segment.end - segment.start for segment in segments) for segments in states]
+    for number in sorted(range(len(states)), key=lambda number: (sizes[number], -number)):
+        dropped.add(number)
+        if not states[number] or not all(covered(number, segment) for segment in states[number]):
+            dropped.remove(number)
+    return dropped
+
+
+def gaps(segments: Iterable[Segment], expect: Sequence[str] = ()) -> Iterator[str]:
+    """Describe what is known to be missing: shards, the rest of a scan, and expected parts."""
+    parts: dict[str, set[str]] = defaultdict(set)
+    shards: dict[tuple[str, str, str], set[int]] = defaultdict(set)
+    for segment in segments:
+        parts[segment.tags].add(segment.part)
+        if segment.shard:
+            number, _, job = segment.shard.partition("/")
+            shards[segment.part, segment.tags, job].add(int(number))
+        if segment.fingerprint == UNFINISHED:
+            yield f"the rest of the scan that was interrupted at {segment.source}"
+    for (part, tags, job), present in shards.items():
+        count, _, digest = job.partition(" ")
+        if absent := [f"{number}/{count}" for number in range(1, int(count) + 1) if number not in present]:
+            names = ", ".join(absent[:40]) + f" and {len(absent) - 40:,} more" * (len(absent) > 40)
+            which = f" of the job {digest} (jobs differ in files or options)" * (len(shards) > 1)
+            yield f"shard {names}{f' of the part {quoted(part)}' if part else which}{_tagged(tags)}"
+    for tags, names_present in (parts or {"": set()}).items():
+        if absent := [name for name in expect if name not in names_present]:
+            yield f"the part {listed(absent, 40)}{_tagged(tags)}"
+
+
+def _tagged(tags: str) -> str:
+    return f" with the tags {printable(tags)}" if tags else ""

@@ -42,6 +42,8 @@ def write(state: State, sink: Any) -> None:
         "weighted": state.weighted,
         "negative": state.negative,
         "score_types": sorted(state.score_types),
+        "tags": state.tags,
+        "tag_columns": state.tag_columns,
     }
     text = json.dumps(header).encode()
     digest = hashlib.sha256(text)
@@ -79,6 +81,7 @@ def read(content: Any, name: str) -> State:
         state = State.empty(Settings(**header["settings"]))
         state.weighted, state.negative = header["weighted"], header["negative"]
         state.score_types = frozenset(header["score_types"])
+        state.tags, state.tag_columns = header["tags"], tuple(header["tag_columns"])
         return from_pieces(pieces, state)
     except StateError:
         raise
@@ -129,6 +132,11 @@ def load(location: Location) -> State:
     except OSError as error:
         raise StateError(f"{location.name} cannot be read: {reason(error)}.") from None
     return read(content, location.name)
+
+
+def load_if_saved(location: Location) -> State | None:
+    info = location.system.get_file_info(location.path)
+    return load(location) if info.is_file and info.size else None
 
 
 def _pieces(table: Any) -> Iterator[Piece]:

@@ -1,5 +1,6 @@
 """The files that a path, a folder or a glob stands for."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
@@ -19,6 +20,12 @@ class Found(NamedTuple):
     size: int
     named: bool
     """Whether the user gave this very path, rather than a folder or pattern."""
+    modified: int
+
+
+def modified_at(info: Any) -> int:
+    """Return the time of the last write. Stores list it more finely than they tell it for one file."""
+    return (info.mtime_ns or 0) // (1 if os.path.isabs(info.path) else 10**9)
 
 
 def list_files(root: Location, watch: Callable[[str], None] = lambda path: None) -> list[Found]:
@@ -29,9 +36,9 @@ def list_files(root: Location, watch: Callable[[str], None] = lambda path: None)
     try:
         info = root.system.get_file_info(root.path)
         if info.type == fs.FileType.File:
-            return [Found(root, info.size, True)]
+            return [Found(root, info.size, True, modified_at(info))]
         tops = [info] if info.type == fs.FileType.Directory else list(_glob(root.system, root.path))
-        files = {file.path: file.size for top in tops for file in _visible(root.system, top, watch)}
+        files = {file.path: file for top in tops for file in _visible(root.system, top, watch)}
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{root.name} cannot be listed: {reason(error)}.") from None
     if not files:
@@ -43,7 +50,7 @@ def list_files(root: Location, watch: Callable[[str], None] = lambda path: None)
             else "does not exist"
         )
         raise InputError(f"{root.name} {what}. Check the path.")
-    return [Found(root.at(path), size, False) for path, size in sorted(files.items())]
+    return [Found(root.at(path), files[path].size, False, modified_at(files[path])) for path in sorted(files)]
 
 
 def _hidden(name: str) -> bool:

@@ -70,23 +70,29 @@ class Section:
             out.totals[kind] = self.totals[kind].plus(other.totals[kind], own, count * width)
         for kind, width in layout.bins_widths(settings, self.dimensions).items():
             own, share = entries(targets, width), layout.share(settings, self.dimensions, kind, count)
-            out.bins[kind] = combine(self.bins[kind], other.bins[kind], own, count * width, share, weighted)
+            added = other.bins.get(kind) or Bins.empty(len(own))  # Only the whole has pairs of classes.
+            out.bins[kind] = combine(self.bins[kind], added, own, count * width, share, weighted)
         return out
+
+    def take(self, numbers: Array) -> "Section":
+        """Copy out some groups, in the given order."""
+        keys, count = list(self.groups), max(len(self.groups), 1)
+        return Section(
+            self.dimensions,
+            {keys[number]: position for position, number in enumerate(numbers.tolist())},
+            self.counters[numbers],
+            {kind: own.take(entries(numbers, len(own.counts) // count)) for kind, own in self.totals.items()},
+            {kind: own.take(entries(numbers, len(own) // count)) for kind, own in self.bins.items()},
+        )
 
     def same_as(self, other: "Section", weighted: bool) -> bool:
         if self.groups.keys() != other.groups.keys():
             return False
-        theirs, count = other.find(list(self.groups))[0], max(len(self.groups), 1)
+        other = other.take(other.find(list(self.groups))[0])
         return (
-            np.array_equal(self.counters, other.counters[theirs])
-            and all(
-                totals.same_as(other.totals[kind].take(entries(theirs, len(totals.counts) // count)))
-                for kind, totals in self.totals.items()
-            )
-            and all(
-                bins.same_as(other.bins[kind].take(entries(theirs, len(bins) // count)), weighted)
-                for kind, bins in self.bins.items()
-            )
+            np.array_equal(self.counters, other.counters)
+            and all(totals.same_as(other.totals[kind]) for kind, totals in self.totals.items())
+            and all(bins.same_as(other.bins[kind], weighted) for kind, bins in self.bins.items())
         )
 
 

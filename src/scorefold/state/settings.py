@@ -45,20 +45,20 @@ class Settings:
         if isinstance(classes, Integral):
             classes = range(_whole("classes", classes, 1, MOST_CLASSES))
         if classes is not None:
-            classes = tuple(map(plain, _several("classes", classes, MOST_CLASSES)))
-        thresholds = _several("thresholds", self.thresholds, MOST_THRESHOLDS)
-        top_k = _several("top_k", self.top_k, MOST_CLASSES)
+            classes = tuple(map(plain, several("classes", classes, MOST_CLASSES)))
+        thresholds = several("thresholds", self.thresholds, MOST_THRESHOLDS)
+        top_k = several("top_k", self.top_k, MOST_CLASSES)
         spelled = {
             "thresholds": tuple(sorted({_real("thresholds", value) for value in thresholds})) or None,
             "positive": _one("positive", self.positive),
-            "negative": tuple(map(plain, _several("negative", self.negative, MOST_CLASSES))) or None,
+            "negative": tuple(map(plain, several("negative", self.negative, MOST_CLASSES))) or None,
             "classes": classes,
             "multilabel": bool(self.multilabel),
             "logits": bool(self.logits),
             "top_k": tuple(sorted({_whole("top_k", k, 1, MOST_CLASSES) for k in top_k})),
             "ignore_label": _one("ignore_label", self.ignore_label),
             "negative_rate": _real("negative_rate", self.negative_rate),
-            "by": tuple(map(str, _several("by", self.by, MOST_SLICE_COLUMNS))),
+            "by": tuple(map(str, several("by", self.by, MOST_SLICE_COLUMNS))),
             "every": self.windows and str(self.windows),
             "timezone": str(self.timezone),
             "max_bins": _whole("max_bins", self.max_bins, 1, MOST_BINS),
@@ -161,7 +161,10 @@ class Settings:
             return self
         if differences := self.differences(other):
             pairs = (f"{name} ({self._shown(name)} against {other._shown(name)})" for name in differences)
-            raise MergeError(f"they differ in {' and '.join(pairs)}. Count both with the same settings.")
+            remedy = "Count both with the same settings"
+            if {*differences} <= {"thresholds", "by", "every"}:
+                remedy += ", or narrow both to what they share with select() (scorefold select)"
+            raise MergeError(f"they differ in {' and '.join(pairs)}. {remedy}.")
         positive = other.positive if self.positive is None else self.positive
         return replace(self, thresholds=self.thresholds or other.thresholds, positive=positive)
 
@@ -192,7 +195,7 @@ def _one(name: str, value: Any) -> Value:
     return plain(value)
 
 
-def _several(name: str, values: Any, most: int) -> list[Any]:
+def several(name: str, values: Any, most: int) -> list[Any]:
     items = [] if values is None else [values] if _alone(values) else list(islice(values, most + 1))
     if len(items) > most:
         raise SettingsError(f"{name} has more values than the limit of {most:,}.")

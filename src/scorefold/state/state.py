@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from ..errors import MergeError, SettingsError, listed, option
+from ..errors import MergeError, listed, option
 from . import layout
 from .coverage import Segment
-from .layout import WHOLE, WINDOW, Dimensions
-from .section import Key, Section
+from .ids import Ids, united
+from .layout import WHOLE, Dimensions
+from .section import Section
 from .settings import Settings
+from .tags import Tags
 from .values import Value, label_key
 
 
@@ -23,6 +25,10 @@ class State:
     coverage: tuple[Segment, ...] = ()
     bad_files: dict[str, str] = field(default_factory=dict)
     """The files that were skipped, each with the reason."""
+    tags: Tags = field(default_factory=dict)
+    tag_columns: tuple[str, ...] = ()
+    """The slice columns that were tags until a merge. They come first in `by`."""
+    ids: Ids | None = None
 
     @classmethod
     def empty(cls, settings: Settings) -> "State":
@@ -32,11 +38,27 @@ class State:
     def whole(self) -> Section:
         return self.sections[WHOLE]
 
+    @property
+    def rows_seen(self) -> int:
+        """All rows that were handed over, whether they count or not."""
+        return int(self.whole.counters[0, : layout.IGNORED + 1].sum())
+
+    @property
+    def blank(self) -> bool:
+        return not (self.rows_seen or self.tags or self.tag_columns)
+
     def copy(self) -> "State":
         return replace(self, sections={names: section.copy() for names, section in self.sections.items()})
 
+    def outline(self) -> "State":
+        """Return a state with the same groups and negative label, and no counts."""
+        sections = {
+            names: Section.empty(self.settings, names, own.groups) for names, own in self.sections.items()
+        }
+        return State(self.settings, sections, negative=self.negative)
+
     def plus(self, other: "State") -> "State":
-        """Return the state of both sets of rows. Joining their coverage is left to the caller."""
+        """Return the state of both sets of rows. The caller aligns tags, and joins coverage."""
         settings = self.settings.joined(other.settings)
         negatives = {label_key(seen): seen for seen in (other.negative, self.negative) if seen is not None}
         if len(negatives) > 1:
@@ -56,6 +78,9 @@ class State:
             next(iter(negatives.values()), None),
             self.score_types | other.score_types,
             bad_files=self.bad_files | other.bad_files,
+            tags=self.tags,
+            tag_columns=self.tag_columns,
+            ids=united(self.ids, other.ids),
         )
 
     def section(self, names: Dimensions) -> Section:
@@ -67,30 +92,13 @@ class State:
         keys = [tuple(key[position] for position in positions) for key in cross.groups]
         return Section.empty(self.settings, names).plus(cross, keys, self.settings, self.weighted)
 
-    def rolled_up(self, every: str) -> "State":
-        """Return the state with longer windows, each as precise as its coarsest part."""
-        settings = replace(self.settings, every=every)
-        finer, coarser = self.settings.windows, settings.windows
-        if not finer or not coarser:
-            raise SettingsError(f"There are no windows to roll up. Count the rows with {option('time')}.")
-        if not finer.fits_into(coarser):
-            raise SettingsError(f"Windows of {finer} do not add up to {coarser}. Choose a multiple.")
-
-        def moved(key: Key) -> Key:
-            return key if key[-1] is None else (*key[:-1], coarser.start(int(key[-1])))
-
-        out = replace(self.copy(), settings=settings)
-        for names, section in self.sections.items():
-            if WINDOW in names:
-                keys = list(map(moved, section.groups))
-                out.sections[names] = Section.empty(settings, names).plus(
-                    section, keys, settings, self.weighted
-                )
-        return out
-
     def same_as(self, other: "State") -> bool:
         """Compare settings, counts and bins."""
         weighted = self.weighted or other.weighted
-        return not self.settings.differences(other.settings) and all(
-            section.same_as(other.sections[names], weighted) for names, section in self.sections.items()
+        return (
+            self.tags == other.tags
+            and not self.settings.differences(other.settings)
+            and all(
+                section.same_as(other.sections[names], weighted) for names, section in self.sections.items()
+            )
         )

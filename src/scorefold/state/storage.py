@@ -32,7 +32,7 @@ class Location:
         """Resolve a path or URL, on a given pyarrow or fsspec file system or on the one it names."""
         text = os.fspath(path)
         scheme = match[0].lower() if (match := _SCHEME.match(text)) else ""
-        name = printable(_without_credentials(text) if scheme else text)
+        name = printable(without_credentials(text) if scheme else text)
         try:
             if isinstance(system, fs.FileSystem):
                 return cls(system, text[len(scheme) :], name, f"{system.type_name}://")
@@ -49,7 +49,7 @@ class Location:
         except ImportError as error:
             raise InputError(f"{name}: {error}. Other file systems need the fsspec extra.") from None
         except (OSError, ValueError, pa.ArrowException) as error:
-            raise InputError(f"{name}: {_without_credentials(reason(error).replace(text, name))}.") from None
+            raise InputError(f"{name}: {without_credentials(reason(error).replace(text, name))}.") from None
 
     @property
     def local(self) -> bool:
@@ -67,7 +67,7 @@ class Location:
         return Location(self.system, path, printable(name), self.scheme)
 
     def _url(self, path: str) -> str:
-        return _without_credentials(path if _SCHEME.match(path) else self.scheme + path)
+        return without_credentials(path if _SCHEME.match(path) else self.scheme + path)
 
     def write(self, fill: Callable[[Any], None]) -> None:
         """Replace the file with what `fill` writes. After any failure it is as it was."""
@@ -103,5 +103,5 @@ def reason(error: BaseException) -> str:
     return printable(str(error).strip().partition("\n")[0][:300].rstrip("."))
 
 
-def _without_credentials(url: str) -> str:
+def without_credentials(url: str) -> str:
     return re.sub(r"://(?:[^/@]*:[^@]*|[^/@]*)@", "://", url.partition("?")[0])

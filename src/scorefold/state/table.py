@@ -4,6 +4,7 @@ The table is a run of *pieces*, one for each section and kind. `index` alone pla
 state's arrays; the columns that spell out window, slice and class are there for queries.
 """
 
+import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from ..counting.bins import MASS_COLUMNS, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE
 from ..counting.totals import SUMS, Totals
 from . import layout
 from .coverage import Segment
+from .ids import Ids
 from .layout import CLASS, CONFUSION, COUNTERS, EXACT_KINDS, PAIR, WINDOW
 from .section import Key, Section
 from .state import State
@@ -50,7 +52,8 @@ def to_pieces(state: State) -> Iterator[Piece]:
             if len(columns["index"]):
                 numbers = {name: pa.array(c) for name, c in columns.items() if isinstance(c, np.ndarray)}
                 yield Piece(_json(section.dimensions), kind, columns | numbers)
-    for kind, records in (("coverage", state.coverage), ("bad_files", state.bad_files.items())):
+    ids = [(base64.b64encode(state.ids.sketch).decode(), state.ids.rows)] if state.ids else []
+    for kind, records in (("coverage", state.coverage), ("bad_files", state.bad_files.items()), ("ids", ids)):
         if names := [_json(record) for record in records]:
             yield Piece("[]", kind, {"name": text_column(np.arange(len(names)), names)})
 
@@ -69,7 +72,8 @@ def from_pieces(pieces: Iterable[Piece], state: State) -> State:
         return [json.loads(text) for text in piece.columns["name"].to_pylist()] if piece else []
 
     coverage = tuple(Segment(*record) for record in records("coverage"))
-    return replace(state, coverage=coverage, bad_files=dict(records("bad_files")))
+    ids = next((Ids(base64.b64decode(sketch), rows) for sketch, rows in records("ids")), None)
+    return replace(state, coverage=coverage, bad_files=dict(records("bad_files")), ids=ids)
 
 
 def text_column(codes: Array, values: Sequence[str]) -> Any:

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -64,6 +64,13 @@ class Windows:
     def start(self, moment: int) -> int:
         """Return the start of the window that holds a moment."""
         return _start(self.seconds, self.months, self.zone, moment)
+
+    def moment(self, text: str) -> int:
+        """Read ISO text. A date is that day in the windows' zone, and a time without an offset is UTC."""
+        if len(text) == len("2026-03-14"):
+            return int(datetime.combine(date.fromisoformat(text), time(), self.zone).timestamp())
+        moment = datetime.fromisoformat(text)
+        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
     def show(self, start: int) -> datetime:
         """Give a start its offset from UTC, so that the two 02:00 of an autumn night stay apart."""

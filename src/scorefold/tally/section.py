@@ -140,11 +140,14 @@ class SectionTally:
             (grouped.groups * lines + line).ravel(),
         )
         for kind in feed.totals:
-            tails = np.exp(-np.abs(scores, dtype=np.float64)) if self._settings.logits else _NONE
-            add_totals(*runs, tails, self._cuts_for(score_type), self._totals[kind])
+            self._add_totals(kind, runs, score_type)
         for kind in feed.bins:
             pooled = self._bins_widths[kind] < lines
             self._scatter(kind, runs._replace(owners=np.tile(grouped.groups, lines)) if pooled else runs)
+
+    def _add_totals(self, kind: str, runs: Runs, score_type: str) -> None:
+        tails = np.exp(-np.abs(runs.scores, dtype=np.float64)) if self._settings.logits else _NONE
+        add_totals(*runs, tails, self._cuts_for(score_type), self._totals[kind])
 
     def _cuts_for(self, score_type: str) -> Array:
         if score_type not in self._cuts:

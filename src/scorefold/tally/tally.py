@@ -1,6 +1,7 @@
 """One thread's way into a state: it takes batches, and folds them in when it is flushed."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from ..errors import ColumnError
 from ..sources.batch import Batch, Rows, check, gather, plain_batch
 from ..sources.labels import stray_label
 from ..state import layout
+from ..state.ids import united
 from ..state.state import State
 from ..state.values import label_key
 from .feeds import counters, find_gaps, log_odds
+from .ids import IdTally
 from .section import SectionTally
 from .shared import Shared
 
@@ -25,7 +28,14 @@ _STAGED_BATCHES = 1 << 11
 class Tally:
     """Several tallies may feed one state, each from its own thread, given the same `Shared`."""
 
-    def __init__(self, state: State, shared: Shared | None = None) -> None:
+    def __init__(
+        self,
+        state: State,
+        shared: Shared | None = None,
+        section_tally: Callable[..., SectionTally] = SectionTally,
+    ) -> None:
+        self._section_tally = section_tally
+        self._ids: IdTally | None = None
         self._state, self._settings, self._shared = state, state.settings, shared or Shared()
         self._lock = self._shared.lock()
         self._sections: list[SectionTally] = []
@@ -51,8 +61,12 @@ class Tally:
 
     def _add(self, batch: Batch) -> None:
         rows = batch.rows
+        if batch.ids is not None and not self._ids:
+            self._ids = IdTally(self._state.tags)
         groups = self._admit(batch) if batch.keys or batch.negative is not self._state.negative else []
         self._ignored += batch.ignored
+        if batch.ids is not None and self._ids:
+            self._ids.add(batch.ids)
         cells = rows.labels.shape[-1] * self._settings.width
         if cells >= _SMALL_CELLS:
             self._count(rows, groups, batch.score_type)
@@ -70,6 +84,9 @@ class Tally:
         """Bring the state up to date with every batch that was added."""
         self._count_staged()
         self._fold()
+        if self._ids:
+            with self._lock:
+                self._state.ids = united(self._state.ids, self._ids.taken())
         if self._ignored:
             with self._lock:
                 whole = self._state.whole
@@ -118,7 +135,7 @@ class Tally:
             state.score_types |= {score_type} - {""}
         if not self._sections:
             self._sections = [
-                SectionTally(state, names, self._weighted, self._shared) for names in state.sections
+                self._section_tally(state, names, self._weighted, self._shared) for names in state.sections
             ]
         step = max(_BLOCK_CELLS // settings.width, 1)
         for start in range(0, rows.labels.shape[-1], step):

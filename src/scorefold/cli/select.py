@@ -1,0 +1,47 @@
+from typing import Any
+
+import click
+
+from .output import json_option, listed_option, pairs, show
+
+
+@click.command()
+@click.argument("state")
+@listed_option(
+    "--threshold",
+    "--thresholds",
+    "thresholds",
+    type=float,
+    metavar="T",
+    help="Keep this threshold. Repeatable.",
+)
+@click.option(
+    "--by", metavar="COL", multiple=True, help="Keep this slice column, or none for ''. Repeatable."
+)
+@click.option("--every", metavar="LENGTH", help="Roll the windows up to longer ones, or keep none for ''.")
+@click.option(
+    "--only",
+    metavar="COL=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="Keep the rows of this slice. Repeatable.",
+)
+@click.option("--since", metavar="TIME", help="Keep the windows from this start on.")
+@click.option("--until", metavar="TIME", help="Keep the windows before this start.")
+@click.option("--save", metavar="STATE", help="Where to write the narrowed state.")
+@json_option
+def select(state: str, only: list[tuple[str, Any]], save: str | None, as_json: bool, **options: Any) -> None:
+    """Narrow a state to some thresholds, slices or windows."""
+    from ..accumulator import load
+    from ..state.file import check_target
+    from ..state.storage import Location
+
+    if save:
+        check_target(Location.of(save))
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    given = {name: None if value in ("", ("",)) else value for name, value in given.items()}
+    where = {name: [value for other, value in only if other == name] for name, _ in only}
+    narrowed = load(state).select(where=where, **given)
+    if save:
+        narrowed.save(save)
+    show(narrowed.finalize(), as_json)

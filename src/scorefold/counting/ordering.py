@@ -1,0 +1,205 @@
+"""The loops of an exact pass: sending rows to buckets, and summing the terms of sorted rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .bins import MANTISSA, POSITIVE, UNLABELED, Array
+from .compiled import compiled, prefetch, scratch
+from .grid import edge_of, key_of, locate, score_of
+from .scatter import EMPTY
+
+PACKED, WEIGHED, LOOSE = 1, 2, 3
+"""A record is a code with the label as its lowest bit; a code and a weight, below 0 for a negative; or,
+where no code can span the bins, the bin's number and the negated score as floats, and such a weight."""
+BLOCK = 512
+STRAY = -1
+WALKED = 4
+"""What is known of a bin midway: its positives and negatives in ties that have ended, and in the last."""
+_AHEAD = 16
+_PADDED = BLOCK + _AHEAD
+_TERMS_A_SUM = 4096
+_U = np.uint64
+
+
+class Lookup(NamedTuple):
+    """A hash table of bins. Histograms without a chosen bin have no slots."""
+
+    regions: Array
+    """For each histogram: its first slot, its number of slots, and its grid."""
+    words: Array
+    """Three for each slot: the key of a bin's edge, the number that its codes count down from, its bucket."""
+
+    @classmethod
+    def empty(cls, regions: Array, slots: int) -> "Lookup":
+        return cls(regions, np.full(3 * slots, EMPTY))
+
+
+@compiled
+def pack_buckets(
+    spans: Array, rows: Array, highest: np.uint64, most: float, buckets: Array, bases: Array
+) -> None:
+    """Fill buckets with bins in turn, up to the `highest` code and about `most` rows."""
+    bucket, last, held = 0, _U(0), 0.0
+    for i in range(len(spans)):
+        if i and (spans[i] >= highest - last or held + rows[i] > most):
+            bucket, held = bucket + 1, 0.0
+        elif i:
+            bases[i] = last + _U(1)
+        if i == 0 or buckets[i - 1] != bucket:
+            bases[i] = 0
+        buckets[i], last, held = bucket, min(bases[i] + spans[i], highest), held + rows[i]
+
+
+@compiled
+def _home(number: int, size: int) -> np.uint64:
+    return (_U(number) * _U(0x9E3779B97F4A7C15) >> _U(32)) * _U(np.uint32(size)) >> _U(32)
+
+
+@compiled
+def _slot(words: Array, first: int, size: int, home: np.uint64, edge: int) -> np.uint64:
+    """Return the first word of the slot that has this edge, or of an empty one."""
+    word = (_U(first) + home) * _U(3)
+    while words[word] != edge and words[word] != EMPTY:
+        word = word + _U(3) if word + _U(3) < _U(3 * (first + size)) else _U(3 * first)
+    return word
+
+
+@compiled
+def enter(
+    edges: Array, starts: Array, chosen: Array, origins: Array, buckets: Array, spare: int, lookup: Lookup
+) -> None:
+    """Fill the lookup. `origins` and `buckets` are those of the chosen bins; others go to the `spare` one."""
+    regions, words = lookup
+    number = 0
+    for histogram in range(len(regions)):
+        first, size, shift = regions[histogram]
+        for i in range(starts[histogram], starts[histogram + 1] if size else 0):
+            word = _slot(words, first, size, _home(locate(edges[i], min(shift, MANTISSA))[1], size), edges[i])
+            words[word], words[word + _U(2)] = edges[i], buckets[number] if chosen[i] else spare
+            if chosen[i]:
+                words[word + _U(1)], number = np.int64(origins[number]), number + 1
+
+
+@compiled
+def _locate_all(scores: Array, size: int, shift: int, keys: Array, edges: Array, homes: Array) -> None:
+    if shift <= MANTISSA:  # The usual grids, in a form that vectorises.
+        for i in range(len(scores)):
+            key = keys[i] = key_of(scores[i])
+            mask, number = locate(key, shift)
+            edges[i], homes[i] = key & mask, _home(number, size)
+        return
+    for i in range(len(scores)):
+        keys[i] = key_of(scores[i])
+        edges[i] = edge_of(keys[i], shift)
+        homes[i] = _home(locate(edges[i], MANTISSA)[1], size)
+
+
+@compiled
+def route(
+    scores: Array,
+    labels: Array,
+    weights: Array,
+    starts: Array,
+    histograms: Array,
+    row: int,
+    lookup: Lookup,
+    dropped_bits: int,
+    enough: int,
+    records: Array,
+    filled: Array,
+) -> int:
+    """Append rows from `row` on to their buckets, until one has `enough`. Return the first row left.
+
+    Return `STRAY` at a score whose bin the first pass has not seen.
+    """
+    keys, edges, homes = scratch(BLOCK, np.int64), scratch(BLOCK, np.int64), scratch(_PADDED, np.uint64)
+    regions, words = lookup
+    spare, length, run, fullest = len(filled) - 1, records.shape[2], 0, 0
+    high = len(starts) - 1
+    while run < high:
+        middle = (run + high) // 2
+        run, high = (middle + 1, high) if starts[middle + 1] <= row else (run, middle)
+    while row < starts[-1] and fullest < enough:
+        while starts[run + 1] <= row:
+            run += 1
+        first, size, shift = regions[histograms[run]]
+        end = min(row + BLOCK, starts[run + 1]) if size else starts[run + 1]
+        if size:
+            _locate_all(scores[row:end], size, shift, keys, edges, homes)
+        for i in range(end - row if size else 0):
+            prefetch(words, (_U(first) + homes[_U(i + _AHEAD)]) * _U(3))
+            word, label = _slot(words, first, size, homes[i], edges[i]), labels[_U(row + i)]
+            if words[word] == EMPTY:
+                return STRAY
+            bucket = _U(spare if label == UNLABELED else words[word + _U(2)])
+            at, code = _U(filled[bucket]), _U(words[word + _U(1)]) - _U(keys[i] >> dropped_bits)
+            filled[bucket] = np.int64(at) + (bucket != _U(spare))
+            fullest = max(fullest, int(np.int64(at)) + 1)
+            if length == PACKED:
+                records[bucket, at, 0] = code << _U(1) | _U(label)
+                continue
+            weight = np.float64(weights[_U(row + i)] if len(weights) else 1.0)
+            records[bucket, at, length - 1] = np.float64(weight if label == POSITIVE else -weight).view(_U)
+            records[bucket, at, 0] = code
+            if length == LOOSE:
+                records[bucket, at, 0] = np.float64(words[word + _U(1)]).view(_U)
+                records[bucket, at, 1] = np.float64(score_of(-keys[i])).view(_U)
+        row = end
+    return row
+
+
+@compiled
+def _precision(hits: float, misses: float) -> float:
+    return hits / (hits + misses) if hits + misses > 0 else 1.0
+
+
+@compiled
+def _walk_some(
+    codes: Array, weights: Array, facts: Array, last: np.uint64, walked: Array, terms: Array
+) -> np.uint64:
+    """Go through rows of one bin by falling score. A tie adds its terms when the next one begins."""
+    packed, scale = _U(len(weights) == 0), facts[2]
+    true, false, positives, negatives = facts[0] + walked[0], facts[1] + walked[1], walked[2], walked[3]
+    before = _precision(true, false)
+    more_true = more_false = roc = steps = trapezoid = 0.0
+    for i in range(len(codes)):
+        tie = _U(codes[i]) >> packed
+        ended, last = np.float64(tie != last), tie
+        hits = true + more_true
+        after = _precision(hits + positives, false + more_false + negatives)
+        ended_positives, ended_negatives = positives * ended, negatives * ended
+        roc += ended_negatives * ((hits + positives / 2) * scale)
+        steps += ended_positives * after
+        trapezoid += ended_positives * (before + after)
+        before = after * ended + before * (1 - ended)
+        more_true, more_false = more_true + ended_positives, more_false + ended_negatives
+        weight = np.float64(np.int64(codes[i] & 1) * 2 - 1) if packed else weights[i]
+        positives = positives * (1 - ended) + (abs(weight) + weight) / 2
+        negatives = negatives * (1 - ended) + (abs(weight) - weight) / 2
+    walked[0], walked[1] = walked[0] + more_true, walked[1] + more_false
+    walked[2], walked[3] = positives, negatives
+    terms[0], terms[1], terms[2] = terms[0] + roc, terms[1] + steps, terms[2] + trapezoid / 2
+    return last
+
+
+@compiled
+def walk(
+    codes: Array, weights: Array, starts: Array, facts: Array, lasts: Array, walked: Array, terms: Array
+) -> None:
+    """Add the terms of sorted records, where bin `b` has `starts[b]:starts[b + 1]`. More may follow."""
+    for b in range(len(facts)):
+        for first in range(starts[b], starts[b + 1], _TERMS_A_SUM):  # Short sums round little.
+            end = min(first + _TERMS_A_SUM, starts[b + 1])
+            lasts[b] = _walk_some(
+                codes[first:end], weights[first:end], facts[b], lasts[b], walked[b], terms[b]
+            )
+
+
+@compiled
+def close(facts: Array, lasts: Array, walked: Array, terms: Array) -> None:
+    """End each bin's last tie, with a row that has another score and no weight."""
+    code, weight = scratch(1, np.uint64), scratch(1, np.float64)
+    for b in range(len(facts)):
+        code[0], weight[0] = ~lasts[b], 0.0
+        _walk_some(code, weight, facts[b], lasts[b], walked[b], terms[b])

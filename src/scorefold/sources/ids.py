@@ -1,0 +1,46 @@
+"""Ids of any type as int64, so that 7 in a Parquet file and "7" in a CSV file are the same one."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..counting.bins import Array
+from ..counting.hashes import text_numbers
+from ..errors import ColumnError
+from ..state.values import plain
+from .columns import Categories, Column, one_dimensional
+
+_ROLE = "ids"
+
+
+def id_numbers(column: Column) -> Array:
+    """Rows without an id are left out."""
+    column = one_dimensional(column, _ROLE)
+    if isinstance(column, Categories):
+        column = np.array(column.values, object)[column.codes]
+    if isinstance(column, np.ndarray):
+        try:
+            column = pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # Mixed types, or ones that Arrow does not know.
+            column = pa.array([None if plain(value) is None else str(plain(value)) for value in column])
+    column = column.storage if isinstance(column, pa.ExtensionArray) else column
+    column = (column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column).drop_null()
+    if pa.types.is_floating(column.type):
+        floats = column.cast(pa.float64()).to_numpy()
+        floats = floats[~np.isnan(floats)]
+        whole = (floats == np.floor(floats)) & (np.abs(floats) < 2.0**63)
+        return np.where(whole, np.where(whole, floats, 0).astype(np.int64), floats.view(np.int64))
+    if pa.types.is_integer(column.type):
+        return column.to_numpy().astype(np.int64, copy=False)
+    for steps in ([pa.large_binary()], [pa.large_string(), pa.large_binary()]):
+        with suppress(pa.ArrowNotImplementedError):
+            text = column.cast(steps[0]).cast(steps[-1])
+            text = text.filter(pc.not_equal(pc.binary_length(text), 0))
+            numbers, (_, offsets, content) = np.empty(len(text), np.int64), text.buffers()
+            if len(text):
+                offsets = np.frombuffer(offsets, np.int64)[text.offset :]
+                text_numbers(np.frombuffer(content, np.uint8), offsets, numbers)
+            return numbers
+    raise ColumnError(_ROLE, f"has the type {column.type}. Give ids as numbers, text or bytes.")
