@@ -167,3 +167,21 @@ def test_the_command_line_is_exact_and_saves_the_first_pass(cli):
     assert list(report["pr_auc"].values()) == near([areas(labels, scores)["pr_auc"]] * 3)
     assert sf.load(cli.folder / "a.state").finalize().pr_auc.half_width > 0
     assert "such as 500MB" in cli.error("evaluate", ".", "--exact", "--memory-limit", "2")
+
+
+@given(seeds, st.sampled_from([(np.uint32, 1), (np.uint64, 1), (np.uint64, 2)]))
+def test_records_sort_however_their_codes_crowd(seed, form):
+    from scorefold.counting.radix import sort_by_code
+
+    random, (dtype, width) = np.random.default_rng(seed), form
+    highest, size = np.iinfo(dtype).max, int(random.choice([0, 1, 5, 300, 20_000]))
+    centres = random.integers(0, highest, int(random.choice([1, 3, 200])), dtype, endpoint=True)
+    records = random.integers(0, highest, (size, width), dtype, endpoint=True)
+    records[:, 0] = random.choice(centres, size) ^ records[:, 0] >> dtype(
+        random.integers(highest.bit_length())
+    )
+    expected = sorted(records.tolist())
+    sort_by_code(records)
+    assert (
+        records[:, 0].tolist() == [record[0] for record in expected] and sorted(records.tolist()) == expected
+    )

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from . import arrays, files, process, widths
+from . import arrays, distributed, exact, files, process, widths
 from .datasets import Datasets
 
 SUITES = {
@@ -15,6 +15,10 @@ SUITES = {
     "start": process.start,
     "memory": process.memory,
     "billion": process.billion,
+    "exact": exact.exact,
+    "spark": distributed.spark,
+    "dask": distributed.dask,
+    "merge": distributed.merge,
     "widths": widths.widths,
 }
 
@@ -33,4 +37,5 @@ def main(suites, rows, keep):
                 print(f"  {line}", flush=True)
 
 
-main(prog_name="scripts/benchmark")
+if __name__ == "__main__":  # Dask's workers import this module too.
+    main(prog_name="scripts/benchmark")

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 FILES = 10
 
 
-def binary(rows, seed=0, kind="float32"):
+def binary(rows, seed=0, kind="float32", share=0.3):
     random = np.random.default_rng(seed)
-    labels = (random.random(rows) < 0.3).astype(np.int64)
+    labels = (random.random(rows) < share).astype(np.int64)
     return labels, (1 / (1 + np.exp(1 - random.normal(1.5 * labels)))).astype(kind)
 
 
@@ -40,13 +40,13 @@ class Datasets:
             draft.rename(path)
         return path
 
-    def parquet(self, kind="float32", slices=0, ordered=False):
+    def parquet(self, kind="float32", slices=0, ordered=False, share=0.3):
         """Ten files with pyarrow's defaults. Slices are text, and come at random or one after another."""
 
         def write(folder):
             size = self.rows // FILES
             for part in range(FILES):
-                labels, scores = binary(size, part, kind)
+                labels, scores = binary(size, part, kind, share)
                 columns = {"label": labels, "score": scores}
                 if slices:
                     in_turn = np.arange(part * size, (part + 1) * size) * slices // self.rows
@@ -54,7 +54,7 @@ class Datasets:
                     columns["slice"] = pa.array([f"slice-{i}" for i in range(slices)]).take(codes)
                 pq.write_table(pa.table(columns), folder / f"part-{part}.parquet")
 
-        return self._made(f"{kind}-{slices}{'-ordered' * ordered}", write)
+        return self._made(f"{kind}-{share}-{slices}{'-ordered' * ordered}", write)
 
     def text(self, suffix):
         """One file of a fifth of the rows."""

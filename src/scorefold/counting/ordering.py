@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .bins import MANTISSA, POSITIVE, UNLABELED, Array
-from .compiled import compiled, prefetch, scratch
+from .compiled import compiled, compiled_sum, prefetch, scratch
 from .grid import edge_of, key_of, locate, score_of
 from .scatter import EMPTY
 
@@ -15,10 +15,11 @@ where no code can span the bins, the bin's number and the negated score as float
 BLOCK = 512
 STRAY = -1
 WALKED = 4
-"""What is known of a bin midway: its positives and negatives in ties that have ended, and in the last."""
+"""What is known of a bin midway: its positives and negatives before the last tie, and with it."""
 _AHEAD = 16
 _PADDED = BLOCK + _AHEAD
-_TERMS_A_SUM = 4096
+_TERMS_A_SUM = 1024
+_POINTS = _TERMS_A_SUM + 2
 _U = np.uint64
 
 
@@ -149,37 +150,57 @@ def route(
     return row
 
 
+@compiled_sum
+def _dot(one: Array, other: Array, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += one[i] * other[i]
+    return total
+
+
 @compiled
-def _precision(hits: float, misses: float) -> float:
-    return hits / (hits + misses) if hits + misses > 0 else 1.0
+def _add_terms(trues: Array, falses: Array, facts: Array, terms: Array) -> None:
+    """Add the terms of the steps between points of the curve. Before any row, precision is 1."""
+    true, false, scale = facts[0], facts[1], facts[2]
+    precisions = scratch(_POINTS, np.float64)
+    for i in range(len(trues)):
+        rows = trues[i] + true + (falses[i] + false)
+        precisions[i] = (trues[i] + true) / rows if rows > 0 else 1.0
+    positives, negatives = scratch(_POINTS, np.float64), scratch(_POINTS, np.float64)
+    heights, steps = scratch(_POINTS, np.float64), len(trues) - 1
+    for i in range(steps):
+        positives[i], negatives[i] = trues[i + 1] - trues[i], falses[i + 1] - falses[i]
+        heights[i] = (true + (trues[i] + trues[i + 1]) / 2) * scale
+    after = _dot(positives, precisions[1:], steps)
+    terms[0] += _dot(negatives, heights, steps)
+    terms[1] += after
+    terms[2] += (_dot(positives, precisions, steps) + after) / 2
 
 
 @compiled
 def _walk_some(
     codes: Array, weights: Array, facts: Array, last: np.uint64, walked: Array, terms: Array
 ) -> np.uint64:
-    """Go through rows of one bin by falling score. A tie adds its terms when the next one begins."""
-    packed, scale = _U(len(weights) == 0), facts[2]
-    true, false, positives, negatives = facts[0] + walked[0], facts[1] + walked[1], walked[2], walked[3]
-    before = _precision(true, false)
-    more_true = more_false = roc = steps = trapezoid = 0.0
-    for i in range(len(codes)):
-        tie = _U(codes[i]) >> packed
-        ended, last = np.float64(tie != last), tie
-        hits = true + more_true
-        after = _precision(hits + positives, false + more_false + negatives)
-        ended_positives, ended_negatives = positives * ended, negatives * ended
-        roc += ended_negatives * ((hits + positives / 2) * scale)
-        steps += ended_positives * after
-        trapezoid += ended_positives * (before + after)
-        before = after * ended + before * (1 - ended)
-        more_true, more_false = more_true + ended_positives, more_false + ended_negatives
-        weight = np.float64(np.int64(codes[i] & 1) * 2 - 1) if packed else weights[i]
-        positives = positives * (1 - ended) + (abs(weight) + weight) / 2
-        negatives = negatives * (1 - ended) + (abs(weight) - weight) / 2
-    walked[0], walked[1] = walked[0] + more_true, walked[1] + more_false
-    walked[2], walked[3] = positives, negatives
-    terms[0], terms[1], terms[2] = terms[0] + roc, terms[1] + steps, terms[2] + trapezoid / 2
+    """Go through rows of one bin by falling score. A tie is a point of the curve once the next begins."""
+    trues, falses = scratch(_POINTS, np.float64), scratch(_POINTS, np.float64)
+    trues[0], falses[0], trues[1], falses[1] = walked
+    point, true, false = _U(1), walked[2], walked[3]
+    if len(weights):
+        more_true = more_false = 0.0
+        for i in range(len(codes)):
+            point, last = point + _U(_U(codes[i]) != last), _U(codes[i])
+            more_true += (abs(weights[i]) + weights[i]) / 2
+            more_false += (abs(weights[i]) - weights[i]) / 2
+            trues[point], falses[point] = true + more_true, false + more_false
+    else:
+        positives = 0
+        for i in range(len(codes)):
+            tie = _U(codes[i]) >> _U(1)
+            point, last, positives = point + _U(tie != last), tie, positives + int(np.int64(codes[i] & 1))
+            trues[point], falses[point] = true + positives, false + (i + 1 - positives)
+    _add_terms(trues[:point], falses[:point], facts, terms)
+    walked[0], walked[1] = trues[point - _U(1)], falses[point - _U(1)]
+    walked[2], walked[3] = trues[point], falses[point]
     return last
 
 

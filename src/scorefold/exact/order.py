@@ -8,6 +8,7 @@ import numpy as np
 
 from ..counting.bins import Array, spans
 from ..counting.ordering import LOOSE, PACKED, WALKED, close, walk
+from ..counting.radix import sort_by_code
 from ..errors import ChangedError
 from .doubts import NEGATIVES, POSITIVES, Doubts
 from .guide import Buckets, Guide
@@ -15,6 +16,7 @@ from .spool import Chunk, Spool
 
 _COPIES = 4
 """How often a record is in memory while it is sorted."""
+_MOST_SORTED = 1 << 28
 _NO_WEIGHTS = np.zeros(0)
 
 
@@ -22,7 +24,10 @@ def settled_terms(
     spool: Spool, guide: Guide, buckets: Buckets, doubts: Doubts, room: int, threads: int
 ) -> Array:
     """Return what each chosen bin adds to the three areas. Each thread may use `room` bytes."""
-    terms, most = np.zeros((doubts.count, 3)), max(room // (_COPIES * guide.words * 8), 256)
+    terms, most = (
+        np.zeros((doubts.count, 3)),
+        min(max(room // (_COPIES * guide.words * 8), 256), _MOST_SORTED),
+    )
 
     def settle(bucket: int) -> None:
         own = slice(*buckets.starts[bucket : bucket + 2])
@@ -55,10 +60,10 @@ def _keys(records: Array) -> Array:
 
 
 def _sorted(records: Array) -> Array:
-    if records.shape[1] == PACKED:
-        records.reshape(-1).sort()
-        return records
-    return records.take(np.argsort(_keys(records)), axis=0)
+    if records.shape[1] == LOOSE:
+        return records.take(np.argsort(_keys(records)), axis=0)
+    sort_by_code(records)
+    return records
 
 
 def _in_order(spool: Spool, chunks: list[Chunk], most: int) -> Iterator[Array]:

@@ -87,7 +87,8 @@ class Checkpoint:
     def _check_removed(self, removed: dict[str, list[Segment]], new: list[File], allowed: bool) -> None:
         if not allowed:
             raise InputError(
-                f"Of the files that {self._location.name} has counted, {len(removed):,} are gone: {min(removed)}"
+                f"Of the files that {self._location.name} has counted, {len(removed):,} are gone: "
+                f"{min(removed)}"
                 f"{', ...' * (len(removed) > 1)}. To keep the counts of dropped partitions, set "
                 f"{option('allow_removed')}. Or else {_RESTART.lower()}"
             )

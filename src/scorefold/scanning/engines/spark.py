@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import SparkSession
 
 from ...errors import InputError
 from .engine import FAN_IN, Engine, combined, run_files, run_partition, unreachable
@@ -56,9 +56,7 @@ class _Spark(Engine):
 
     def slots(self) -> int:
         """A range has a partition for each core, and Connect has no other way to ask."""
-        return (
-            self._session.range(1 << 16).select(functions.max(functions.spark_partition_id())).first()[0] + 1
-        )
+        return self._session.range(1 << 16).selectExpr("spark_partition_id()").distinct().count()
 
     def _files(self, groups: list[bytes], task: bytes, combine: bytes | None) -> Iterable[bytes]:
         numbers = self._session.range(len(groups), numPartitions=len(groups))
@@ -97,6 +95,6 @@ def _fetched(results: Any, combine: bytes | None) -> Iterator[bytes]:
         return pa.table(_batch(table["number"][0].as_py() // FAN_IN, result))
 
     for _ in range(_LEVELS):
-        results = results.withColumn("group", functions.expr(f"number div {FAN_IN}"))
-        results = results.groupBy("group").applyInArrow(join, _RESULT)
+        results = results.selectExpr("*", f"number div {FAN_IN} AS node")
+        results = results.groupBy("node").applyInArrow(join, _RESULT)
     return (bytes(row.result) for row in results.collect())

@@ -1,0 +1,55 @@
+"""What each rank of test_torch.py runs: `ranks.py JOB FOLDER`, with RANK and WORLD_SIZE set."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch.utils.data import DataLoader, TensorDataset
+
+import scorefold as sf
+from scorefold.torch import real_rows, reduce
+
+JOB, FOLDER, RANK = sys.argv[1], Path(sys.argv[2]), int(os.environ["RANK"])
+LABELS, SCORES = torch.load(FOLDER / "rows.pt")
+
+
+def plain():
+    own = sf.Accumulator(max_bins=50)
+    rows = [slice(0, 0), slice(0, 7), slice(7, None)][RANK - dist.get_world_size()]
+    own.update(LABELS[rows], SCORES[rows])
+    before = own.copy()
+    reduce(own).save(FOLDER / f"{RANK}.state")
+    assert own == before
+    try:
+        reduce(sf.Accumulator(thresholds=0.9 if dist.get_world_size() - 1 == RANK else 0.5))
+    except sf.MergeError as error:
+        (FOLDER / f"{RANK}.error").write_text(str(error))
+
+
+def with_lightning():
+    import lightning
+
+    class Model(lightning.LightningModule):
+        def on_validation_epoch_start(self):
+            self.metrics, self.seen = sf.Accumulator(max_bins=50), 0
+
+        def validation_step(self, batch, index):
+            labels, scores = batch
+            self.metrics.update(labels, scores, mask=real_rows(len(LABELS), self.seen, len(labels)))
+            self.seen += len(labels)
+
+        def on_validation_epoch_end(self):
+            reduce(self.metrics).save(FOLDER / f"{RANK}.state")
+
+    trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False)
+    model = Model()
+    model.unused = torch.nn.Linear(1, 1)
+    trainer.validate(model, DataLoader(TensorDataset(LABELS, SCORES), batch_size=16))
+
+
+dist.init_process_group(
+    "gloo", (FOLDER / "meeting").as_uri(), rank=RANK, world_size=int(os.environ["WORLD_SIZE"])
+)
+{"plain": plain, "lightning": with_lightning}[JOB]()
