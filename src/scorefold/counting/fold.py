@@ -22,9 +22,13 @@ from .bins import (
 )
 from .compiled import compiled, prefetch, two_sum
 from .grid import edge_of, key_of, keys_of, locate, score_of
+from .radix import sort_by_code
 from .rows import placed, places_by_code, sizes_by_code
 
 _AHEAD = 8
+_FEW = 1 << 13
+"""From so many scores on, the radix sort is worth its set-up."""
+_SIGN = -(1 << 63)
 
 
 class Records(NamedTuple):
@@ -40,7 +44,12 @@ class Records(NamedTuple):
 
 def sort_records(owners: Array, witnesses: Array, histograms: int) -> tuple[Array, Array]:
     """Return `starts` and `order` for records in any order."""
-    order = np.argsort(witnesses)
+    if len(witnesses) < _FEW:
+        order = np.argsort(witnesses)
+    else:
+        records = np.column_stack([keys_of(witnesses) ^ _SIGN, np.arange(len(witnesses))])
+        sort_by_code(records.view(np.uint64))
+        order = records[:, 1].copy()
     if histograms == 1:
         return np.array([0, len(order)]), order
     starts = starts_of(sizes_by_code(owners, histograms))
@@ -89,7 +98,12 @@ def combine(bins: Bins, other: Bins, targets: Array, count: int, share: int, wei
 
 def probe(scores: Array, share: int) -> tuple[int, int]:
     """Return the grid that these scores alone would have, and the bins that they occupy on it."""
-    keys = keys_of(np.sort(scores))
+    if len(scores) < _FEW:
+        keys = keys_of(np.sort(scores))
+    else:
+        keys = keys_of(scores) ^ _SIGN
+        sort_by_code(keys.view(np.uint64)[:, None])
+        keys ^= _SIGN
     shift = _finest_shift(keys, len(keys), 0, share)
     return shift, _occupied(keys, len(keys), shift)
 

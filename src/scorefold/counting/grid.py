@@ -27,7 +27,7 @@ def key_of(score: float) -> int:
 
 def keys_of(scores: Array) -> Array:
     bits = scores.astype(np.float64, copy=False).view(np.int64)
-    return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
+    return np.where(bits < 0, -(bits & _MAGNITUDE), bits) if bits.min(initial=0) < 0 else bits
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Parquet files, a run of row groups to a stream, reading only the columns that are needed."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -26,7 +27,9 @@ class ParquetReader:
     ) -> None:
         self._source, self._file, self._wanted, self._remote = source, file, wanted, remote
         # Arrow's own allocator keeps handing pages back, and then each batch faults them in again.
-        options = {"coerce_int96_timestamp_unit": "us", "memory_pool": pa.system_memory_pool()}
+        # The system's is worse still where it is told to, as it is on Dask's workers.
+        pool = pa.default_memory_pool() if "MALLOC_TRIM_THRESHOLD_" in os.environ else pa.system_memory_pool()
+        options = {"coerce_int96_timestamp_unit": "us", "memory_pool": pool}
         self._open = partial(pq.ParquetFile, file, pre_buffer=False, **options)
         first = self._open()
         self.metadata, self._schema = first.metadata, first.schema_arrow
@@ -75,7 +78,9 @@ class ParquetReader:
         keyed = {paths.get(name) for name in wanted.labels + wanted.slices}
         coded = [i for i in leaves if self._leaves[i] in keyed and is_text(self._type(self._leaves[i]))]
         first = self.metadata.row_group(groups[0])
-        cells = sum(first.column(i).num_values for i in leaves) // first.num_rows
+        # Only lists are asked for their length: pyarrow ends the process where that record is damaged.
+        lists = [i for i in leaves if self.metadata.schema.column(i).max_repetition_level]
+        cells = len(leaves) + sum(first.column(i).num_values // first.num_rows - 1 for i in lists)
         buffer = max(
             min(_BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)),
             1 << 14,

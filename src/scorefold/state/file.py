@@ -9,6 +9,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ from .storage import Location, reason
 from .table import SCHEMA, TEXT, Piece, from_pieces, text_column, to_pieces
 
 FORMAT_VERSION = 1
-HEADER, _CHECKSUM = b"scorefold", b"scorefold.sha256"
+HEADER, _CONTENTS, _CHECKSUM = b"scorefold", b"scorefold.contents", b"scorefold.sha256"
+_GROUP_ROWS = 1 << 20
 _OPTIONS = {
     "compression": "zstd",
     "use_dictionary": list(TEXT),
@@ -46,7 +48,7 @@ def write(state: State, sink: Any) -> None:
         "tag_columns": state.tag_columns,
     }
     text = json.dumps(header).encode()
-    digest = hashlib.sha256(text)
+    digest, contents = hashlib.sha256(text), []
     with pq.ParquetWriter(sink, SCHEMA, **_OPTIONS) as writer:
         for piece in to_pieces(state):
             _digest(piece, digest)
@@ -54,8 +56,12 @@ def write(state: State, sink: Any) -> None:
             keys = {"section": text_column(same, [piece.section]), "kind": text_column(same, [piece.kind])}
             columns = piece.columns | keys
             arrays = [columns.get(field.name) or pa.nulls(len(same), field.type) for field in SCHEMA]
-            writer.write_table(pa.Table.from_arrays(arrays, schema=SCHEMA))
-        writer.add_key_value_metadata({HEADER: text, _CHECKSUM: digest.hexdigest()})
+            writer.write_table(pa.Table.from_arrays(arrays, schema=SCHEMA), _GROUP_ROWS)
+            filled = [name for name, column in piece.columns.items() if column.null_count < len(column)]
+            contents.append([piece.section, piece.kind, -(-len(same) // _GROUP_ROWS), filled])
+        writer.add_key_value_metadata(
+            {HEADER: text, _CONTENTS: json.dumps(contents), _CHECKSUM: digest.hexdigest()}
+        )
 
 
 def read(content: Any, name: str) -> State:
@@ -72,7 +78,7 @@ def read(content: Any, name: str) -> State:
                 f"scorefold's {FORMAT_VERSION}. Upgrade scorefold to read it."
             )
         file = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=TEXT)
-        pieces = list(_pieces(file.read(SCHEMA.names, use_threads=False)))
+        pieces = list(_pieces(file, json.loads(entries[_CONTENTS])))
         digest = hashlib.sha256(entries[HEADER])
         for piece in pieces:
             _digest(piece, digest)
@@ -139,14 +145,14 @@ def load_if_saved(location: Location) -> State | None:
     return load(location) if info.is_file and info.size else None
 
 
-def _pieces(table: Any) -> Iterator[Piece]:
-    starts = np.union1d(*(_runs(table[name].combine_chunks())[0] for name in ("section", "kind"))).tolist()
-    for start, end in zip(starts, [*starts[1:], len(table)], strict=True):
-        part = table.slice(start, end - start)
-        filled = {
-            name: part[name].combine_chunks() for name in SCHEMA.names if part[name].null_count < len(part)
-        }
-        yield Piece(filled.pop("section")[0].as_py(), filled.pop("kind")[0].as_py(), filled)
+def _pieces(file: Any, contents: list[Any]) -> Iterator[Piece]:
+    """Decode only the columns that each piece fills."""
+    numbers = iter(range(file.metadata.num_row_groups))
+    for section, kind, groups, filled in contents:
+        places = list(map(SCHEMA.names.index, filled))
+        table = file.reader.read_row_groups(list(islice(numbers, groups)), places, use_threads=False)
+        columns = (own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns)
+        yield Piece(section, kind, dict(zip(filled, columns, strict=True)))
 
 
 def _runs(column: Any) -> tuple[Array, Any]:
@@ -169,4 +175,5 @@ def _digest(piece: Piece, digest: Any) -> None:
         else:
             bits = column.view(pa.int64())
             bits = bits.fill_null(-1) if bits.null_count else bits
-            digest.update(bits.to_numpy().astype("<i8", copy=False))
+            bits = bits.to_numpy().astype("<i8", copy=False)
+            digest.update(bits if bits.max() or bits.min() else b"zeros")

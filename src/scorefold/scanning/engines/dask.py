@@ -8,6 +8,8 @@ import distributed
 
 from .engine import FAN_IN, Engine, combined, run_files, run_partition, tree, unreachable
 
+_COPIED_BYTES = 8_000_000
+
 
 @contextmanager
 def connected(frame: Any, client: Any, address: str | None) -> Iterator[Engine]:
@@ -30,6 +32,11 @@ def connected(frame: Any, client: Any, address: str | None) -> Iterator[Engine]:
         yield _Dask(client)
 
 
+def _shared(task: bytes, users: int) -> Any:
+    """A node of its own draws a few tasks to one worker, so copies are sent where they are small."""
+    return task if len(task) * users < _COPIED_BYTES else dask.delayed(task)
+
+
 class _Dask(Engine):
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -38,11 +45,11 @@ class _Dask(Engine):
         return sum(self._client.nthreads().values())
 
     def _files(self, groups: list[bytes], task: bytes, combine: bytes | None) -> Iterable[bytes]:
-        shared = dask.delayed(task)
+        shared = _shared(task, len(groups))
         return self._computed([dask.delayed(run_files)(shared, group) for group in groups], combine)
 
     def _frame(self, frame: Any, columns: list[Any], task: bytes, combine: bytes | None) -> Iterable[bytes]:
-        shared, partitions = dask.delayed(task), enumerate(frame[columns].to_delayed())
+        shared, partitions = _shared(task, frame.npartitions), enumerate(frame[columns].to_delayed())
         parts = [dask.delayed(run_partition)(shared, [partition], number) for number, partition in partitions]
         return self._computed(parts, combine)
 
