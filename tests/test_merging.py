@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from drawn import Case, seeds, tasks
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from oracle import assert_areas_hold, cells, cells_of, near
 
@@ -51,7 +51,12 @@ def test_a_part_name_lasts_through_copies_and_ends_at_a_reset():
 
 def test_skip_drops_what_the_others_cover_in_any_order():
     a, b, c, d = (counted(seed=seed) for seed in range(4))
-    for states in ([a, b, a + b, c, d], [a + b, c + d, b + c], [a + b + c, d, c, d]):
+    for states in (
+        [a, b, a + b, c, d],
+        [a + b, c + d, b + c],
+        [a + b + c, d, c, d],
+        [a, b, c + d, a + b, b + c + d],
+    ):
         for order in itertools.permutations(states):
             assert sf.merge(order, duplicates="skip") == a + b + c + d
     with pytest.raises(sf.MergeError, match="both have counted"):
@@ -125,6 +130,61 @@ def test_shards_of_a_folder_that_grew_meanwhile_do_not_pass_for_complete(predict
         sf.merge(first, sf.scan(predictions, shard="2/2"))
 
 
+def test_shards_of_a_look_alike_folder_do_not_fill_a_gap(predictions):
+    other = shutil.copytree(predictions, predictions.with_name("other"))
+    with pytest.raises(sf.MergeError, match="jobs differ in files"):
+        sf.merge(sf.scan(predictions, shard="1/2"), sf.scan(other, shard="2/2"))
+
+
+def test_shards_and_parts_may_each_have_tags_of_their_own(predictions):
+    shards = [sf.scan(predictions, shard=(n, 3), part=f"p{n}", tags={"host": n}) for n in (1, 2, 3)]
+    assert sf.merge(shards, expect=["p1", "p2", "p3"]).finalize().rows == 12_000
+
+
+@pytest.mark.parametrize("count", [3, 4, 9])
+def test_an_old_total_gives_way_to_the_shards_of_a_grown_folder(predictions, count):
+    old = sf.merge(sf.scan(predictions, shard=(n + 1, 4)) for n in range(4))
+    shutil.copy(predictions / "b.parquet", predictions / "z.parquet")
+    shards = [sf.scan(predictions, shard=(n + 1, count)) for n in range(count)]
+    total = sf.merge(old, shards, duplicates="skip")
+    assert total == sf.scan(predictions) and not total.finalize().notes
+
+
+def test_of_two_equally_full_runs_the_newer_is_kept():
+    stale, fresh = counted(seed=1, part="a"), counted(seed=2, part="a")
+    assert sf.merge(stale, fresh, duplicates="skip") == sf.merge(fresh, stale, duplicates="skip") == fresh
+
+
+def test_a_log_that_has_grown_overlaps_its_past(predictions):
+    before = sf.scan(log := predictions / "c.csv")
+    log.write_text(log.read_text() + "1,0.5,99999,de\n")
+    with pytest.raises(sf.MergeError, match="both have counted"):
+        before + sf.scan(log)
+    assert sf.merge(before, sf.scan(log), duplicates="skip") == sf.scan(log)
+
+
+def test_filters_overlap_if_they_are_alike_or_pass_a_whole_file(predictions):
+    (predictions / "day=2").mkdir()
+    shutil.copy(predictions / "c.csv", predictions / "day=2")
+    for path, one, other in (
+        (predictions, "country='de' and id>5", "country = 'de' AND id > 5"),
+        (predictions / "day=2", "day <= 2", "day >= 2"),
+        (predictions / "b.parquet", "id > 0", "country = 'de'"),
+    ):
+        with pytest.raises(sf.MergeError, match="both have counted"):
+            sf.scan(path, where=one) + sf.scan(path, where=other)
+
+
+def test_a_selection_by_tag_keeps_track_of_later_rows():
+    first = counted(tags={"model": "1"})
+    total = first + counted(tags={"model": "2"})
+    total.update([1], [0.5], by={"model": ["1"]})
+    chosen = total.select(where={"model": 1})
+    assert sf.merge(first, chosen, duplicates="skip").finalize().rows == 101
+    with pytest.raises(sf.SettingsError, match=r'No row has 3 in "model"\. Choose from "1", "2"'):
+        total.select(where={"model": 3})
+
+
 def test_states_with_different_tags_merge_as_slices_and_lead_the_report():
     models = {name: sf.Accumulator(tags={"model": name, "site": "x"}, part="mon") for name in ("v1", "v2")}
     models["v1"].update([0, 1], [0.1, 0.2])
@@ -163,14 +223,15 @@ def test_tags_give_the_state_of_slice_columns_in_any_merge_order(seed, task, sli
 @settings(max_examples=settings().max_examples // 4)
 def test_a_selection_has_the_counts_and_bounds_of_its_rows(seed, task):
     case = Case.draw(seed, task, sliced=True)
-    chosen = case.whole().select(thresholds=[0.25, 0.7], where={"a": ["x", None], "b": [0, 1, 2]})
     rows = (case.by["a"] != "y") & (case.by["b"] < 3)
+    assume(rows.any())
+    chosen = case.whole().select(thresholds=[0.25, 0.7], where={"a": ["x", None], "b": [0, 1, 2]})
     kept = Case({}, *({name: c[rows] for name, c in own.items()} for own in (case.columns, case.by)))
     for report, labels, scores, weights in kept.binary_views(sf.from_bytes(chosen.to_bytes()).finalize()):
         assert_areas_hold(report, labels, scores, weights)
         for threshold in (0.25, 0.7):
             assert cells_of(report.at(threshold)) == near(cells(labels, scores >= threshold, weights))
-    assert np.isnan((chosen + kept_alike(case, chosen)).finalize().roc_auc_ovo.value) or not len(kept)
+    assert np.isnan((chosen + kept_alike(case, chosen)).finalize().roc_auc_ovo.value)
 
 
 def kept_alike(case, model):

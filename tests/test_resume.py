@@ -99,17 +99,48 @@ def days(tmp_path):
 def test_a_dropped_partition_keeps_its_counts_only_if_allowed(days):
     shutil.rmtree(days / "day=1")
     write(days / "day=3" / "part-0.parquet", seed=3)
-    with pytest.raises(sf.InputError, match=r"gone: .*day=1/part-0.parquet.*allow-removed"):
+    with pytest.raises(sf.InputError, match=r"gone from the input: .*day=1/part-0.parquet.*allow-removed"):
         resumed(days)
     assert resumed(days, allow_removed=True)[0].finalize().rows == 1500
 
 
-@pytest.mark.parametrize("place", ["day=1/compacted.parquet", "all.parquet", "day=1/hour=0/part-0.parquet"])
+@pytest.mark.parametrize(
+    "place", ["day=1/compacted.parquet", "all.parquet", "day=1/hour=0/part-0.parquet", "month=1/a.parquet"]
+)
 def test_a_compacted_partition_is_refused(days, place):
     (days / "day=1" / "part-0.parquet").unlink()
     write(days / place, seed=1, compression="zstd")
     with pytest.raises(sf.InputError, match="compacted or moved"):
         resumed(days, allow_removed=True)
+
+
+def test_compaction_is_refused_when_the_old_file_goes_only_later(days):
+    write(days / "day=1" / "compacted.parquet", seed=1, compression="zstd")
+    resumed(days)
+    (days / "day=1" / "part-0.parquet").unlink()
+    with pytest.raises(sf.InputError, match="compacted or moved"):
+        resumed(days, allow_removed=True)
+
+
+def test_files_without_rows_are_not_taken_for_compaction(days):
+    (days / "day=1" / "part-0.parquet").unlink()
+    (days / "day=1" / "NOTES").write_text("Expired.")
+    write(days / "day=1" / "empty.parquet", rows=0)
+    assert resumed(days, allow_removed=True)[0].finalize().rows == 1000
+    with pytest.raises(sf.InputError, match="Exact areas need all rows"):
+        sf.evaluate(days, resume=days / "total.state", allow_removed=True, exact=True)
+
+
+def test_a_half_counted_file_cannot_be_dropped(predictions):
+    def stop(rows, done):
+        if rows > 2500:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sf.scan(predictions, resume=predictions / "total.state", checkpoint_seconds=0, progress=stop)
+    (predictions / "a.parquet").unlink()
+    with pytest.raises(sf.InputError, match="only some of its rows"):
+        resumed(predictions, allow_removed=True)
 
 
 def test_a_moved_partition_is_refused(days):

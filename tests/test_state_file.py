@@ -48,6 +48,20 @@ def test_a_file_of_format_1_opens_whole(task):
         sf.merge(saved, SAVED / f"format-1-{task}.state")
 
 
+def tagged(model):
+    accumulator = sf.Accumulator(tags={"model": model, "site": "x"}, part="mon")
+    accumulator.update([0, 1, 1], [0.25, 0.5, 0.125], ids=["a", 7, "a"])
+    return accumulator
+
+
+def test_tags_parts_and_ids_of_format_1_open_whole():
+    saved = sf.load(SAVED / "format-1-tagged.state")
+    assert saved == tagged("v1") + tagged("v2") and saved.tags == {"site": "x"}
+    assert sf.merge(saved, tagged("v1"), duplicates="count").finalize().distinct_ids == 4
+    with pytest.raises(sf.MergeError, match='the part "mon"'):
+        saved + tagged("v2")
+
+
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
 def test_saving_loses_nothing(task, tmp_path):
     original = example(task)

@@ -4,6 +4,7 @@ import secrets
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from time import time_ns
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
@@ -124,7 +125,8 @@ class Accumulator:
     def _open(self) -> "Tally":
         from .tally import Tally
 
-        self._run = self._run or secrets.token_hex(16)
+        if not self._run:
+            self._run, self._run_began = secrets.token_hex(16), time_ns()
         self._tally = Tally(self._state)
         return self._tally
 
@@ -204,7 +206,9 @@ class Accumulator:
         if not self._run_rows:
             return []
         tags = tagging.as_text(self._state.tags)
-        return [Segment("", self._run, 0, self._run_rows, tags=tags, part=self._part)]
+        return [
+            Segment("", self._run, 0, self._run_rows, tags=tags, part=self._part, modified=self._run_began)
+        ]
 
     def _snapshot(self) -> State:
         with self._lock:
@@ -362,5 +366,5 @@ def check_duplicates(duplicates: str) -> None:
 
 def part_name(part: Any) -> str:
     if part is not None and not str(part).strip():
-        raise SettingsError(f"{option('part')} is empty. Give the rows a name, such as their day.")
+        raise SettingsError("The name of a part is empty. Give one, such as the day of its rows.")
     return "" if part is None else str(part)

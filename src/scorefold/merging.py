@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeAlias
 
-from .accumulator import Accumulator, Duplicates, check_duplicates
+from .accumulator import Accumulator, Duplicates, check_duplicates, part_name
 from .errors import MergeError, option, quoted
 from .state import coverage, file
 from .state.listing import list_files
@@ -33,8 +33,10 @@ def merge(
     """
     check_duplicates(duplicates)
     loaders: Iterable[_Loader] = _loaders(parts, filesystem)
+    names = list(map(part_name, [expect] if isinstance(expect, str) else expect))
+    done: set[coverage.Segment] = set()
     if duplicates == "skip":
-        loaders, duplicates = _without_redundant(list(loaders)), "refuse"
+        (loaders, done), duplicates = _without_redundant(list(loaders)), "refuse"
     total = None
     for number, (state, name) in enumerate(_loaded(loaders), 1):
         name = name or f"accumulator {number}"
@@ -44,7 +46,8 @@ def merge(
             total._absorb(state, name, duplicates)
     if total is None:
         raise MergeError("There is nothing to merge. Give at least one accumulator or state file.")
-    total._name, names = "", [expect] if isinstance(expect, str) else list(map(str, expect))
+    total._name = ""
+    total._coverage.add(done, "")
     if absent := "; ".join(coverage.gaps(total._coverage, names)):
         if not allow_missing:
             raise MergeError(f"Missing: {absent}. Add what is missing, or set {option('allow_missing')}.")
@@ -81,11 +84,15 @@ def _loaded(loaders: Iterable[_Loader]) -> Iterator[tuple[State, str]]:
             yield ahead[0][0].result(), ahead.popleft()[1]
 
 
-def _without_redundant(loaders: list[_Loader]) -> Iterator[_Loader]:
-    dropped = coverage.redundant([state.coverage for state, _ in _loaded(loaders)])
-    for number, (load, name) in enumerate(loaders):
-        name = name or f"accumulator {number + 1}"
-        if number in dropped:
-            logging.getLogger("scorefold").warning("Skipped %s, whose rows the other states cover.", name)
-        else:
-            yield load, name
+def _without_redundant(loaders: list[_Loader]) -> tuple[list[_Loader], set[coverage.Segment]]:
+    """Return the states to keep, and marks for the parts and shards of the others."""
+    covered = [state.coverage for state, _ in _loaded(loaders)]
+    dropped = coverage.redundant(covered)
+    named = [(load, name or f"accumulator {number}") for number, (load, name) in enumerate(loaders, 1)]
+    for number in sorted(dropped):
+        logging.getLogger("scorefold").warning(
+            "Skipped %s, whose rows the other states cover.", named[number][1]
+        )
+    kept = [number for number in range(len(loaders)) if number not in dropped]
+    gone, left = ([segment for number in own for segment in covered[number]] for own in (dropped, kept))
+    return [named[number] for number in kept], coverage.names_kept(gone, left)

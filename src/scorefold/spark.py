@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .errors import MergeError, SettingsError, StateError, option
-from .scanning.scan import scan
+from .errors import MergeError, SettingsError, StateError
+from .scanning.scan import checked, scan
 from .state import file
 from .state.coverage import Segment
+from .state.reshape import aligned
+from .state.state import State
 from .state.storage import Location, PathLike
 from .state.tags import as_text
 
@@ -23,9 +25,11 @@ class Sink:
     """
 
     def __init__(self, path: PathLike, **options: Any) -> None:
-        if options.get("part") is not None:
-            raise SettingsError(f"A stream is no {option('part')}. Label it with tags=.")
+        own, job = checked(options)
+        if own.twice or own.part is not None:
+            raise SettingsError("A stream has no part= and no second pass. To label it, use tags=.")
         self._path, self._options = path, options
+        self._stamps: dict[str, Any] = job.roles.stamps() | {"tags": as_text(job.tags)}
 
     def __call__(self, batch: Any, number: int) -> None:
         location = Location.of(self._path, self._options.get("filesystem"))
@@ -46,18 +50,22 @@ class Sink:
                 f"{'' if same_query else ' of another query'} does not follow them. A state belongs with one "
                 "checkpoint of Spark's: restore both, or start both anew and merge the states later."
             )
+        if known and known != known._replace(**self._stamps):
+            raise SettingsError(
+                f"{location.name} was counted with other columns, tags or filter. "
+                "Give this sink a state of its own."
+            )
         options = self._options
         if saved and saved.rows_seen and saved.settings.classes:
             options = {"classes": saved.settings.classes} | options
         state = scan(batch, **options)._snapshot()
         if saved and saved.rows_seen:
-            if state.rows_seen and state.tags != saved.tags:
-                raise MergeError(
-                    f"{location.name} has other tags than this sink. Give it a state of its own."
-                )
-            state = saved.plus(state) if state.rows_seen else saved
+            try:
+                state = State.plus(*aligned(saved, state)) if state.rows_seen else saved
+            except MergeError as error:
+                raise MergeError(f"Cannot add batch {number:,} to {location.name}: {error}") from None
         name = known.fingerprint if known else query or secrets.token_hex(16)
-        stream = Segment(_STREAM, name, 0, number + 1, tags=as_text(state.tags))
+        stream = Segment(_STREAM, name, 0, number + 1, **self._stamps)
         others = [segment for segment in saved.coverage if segment != known] if saved else []
         file.save(replace(state, coverage=(stream, *others)), location)
 

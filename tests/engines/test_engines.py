@@ -151,6 +151,9 @@ def test_a_stream_counts_a_replayed_batch_once(engine, parts, tmp_path):
     assert sf.load(tmp_path / "live.state") == sf.scan(parts.folder, by="country")
     with pytest.raises(StreamingQueryException, match="does not follow"):
         run("another checkpoint")
+    if not engine.address:
+        with pytest.raises(sf.SettingsError, match="other columns"):
+            Sink(tmp_path / "live.state", by="country", score="p0")(engine.read(parts.folder), 3)
 
 
 @pytest.mark.parametrize("name", ["dask", "ray"])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from time import time_ns
 from typing import Any, TypeAlias
 
 from ..accumulator import make_settings
@@ -91,7 +92,9 @@ class Job:
         for source, rows in counted.items():
             segments = source.segments()
             if segments is None:
-                segments = [Segment("", secrets.token_hex(16), 0, rows)]
+                segments = [Segment("", secrets.token_hex(16), 0, rows, modified=time_ns())]
+            elif segments and segments[0].length and rows == sum(own.end - own.start for own in segments):
+                segments = [segment._replace(unfiltered=bool(self.roles.where)) for segment in segments]
             yield from segments if rows else ()
 
 
@@ -146,5 +149,5 @@ def added(states: Iterable[State | None]) -> State | None:
     # Rows without a file need but one id between them.
     direct = sum(segment.end for segment in segments if not segment.source)
     segments = [segment for segment in segments if segment.source]
-    segments += [Segment("", secrets.token_hex(16), 0, direct)] if direct else []
+    segments += [Segment("", secrets.token_hex(16), 0, direct, modified=time_ns())] if direct else []
     return total and replace(total, coverage=joined(segments))

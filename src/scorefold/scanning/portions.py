@@ -1,7 +1,6 @@
 """Splitting files into portions of about equal bytes: for shards, workers and checkpoints."""
 
 import hashlib
-import os
 import re
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
@@ -53,9 +52,7 @@ class Shard(NamedTuple):
         return cls(int(match[1]), int(match[2]))
 
     def name(self, sources: list[Source], *options: str) -> str:
-        """Shards only add up if all saw the same files, though perhaps under another mount point."""
-        names = [source.identity for source in sources]
-        shared = os.path.commonprefix(names).rfind("/") + 1
-        listing = [(name[shared:], source.size) for name, source in zip(names, sources, strict=True)]
+        """Shards only add up if all saw the same files."""
+        listing = [(source.identity, source.size) for source in sources]
         digest = hashlib.sha256(repr((listing, options)).encode()).hexdigest()[:12]
         return f"{self.number}/{self.out_of} {digest}"

@@ -1,10 +1,12 @@
 """Checkpoints, and telling which rows of some files a saved state has yet to count."""
 
 import posixpath
+import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 
 from ..errors import InputError, MergeError, SettingsError, StateError, option
 from ..sources.files import File
@@ -34,7 +36,9 @@ class Checkpoint:
         """`stamp` enters this run's options into a segment."""
         file.check_target(location)
         self._location, self._stamp, self.state = location, stamp, file.load_if_saved(location)
-        self._strays = set(self.state.bad_files if self.state else ())
+        segments = self.state.coverage if self.state else ()
+        self._unfinished = any(segment.fingerprint == UNFINISHED for segment in segments)
+        self._run = 1 + max((segment.run for segment in segments), default=-1)
         if self.state:
             kept = tuple(segment for segment in self.state.coverage if segment.end)
             # Files that were skipped get another try.
@@ -63,48 +67,61 @@ class Checkpoint:
             raise SettingsError(f"This run cannot resume {name}: {error}") from None
         return job
 
-    def remaining(self, sources: list[Source], allow_removed: bool) -> list[Source]:
+    def remaining(self, sources: list[Source], allow_removed: bool, exact: bool) -> list[Source]:
         known: dict[str, list[Segment]] = defaultdict(list)
         for segment in self.state.coverage if self.state else ():
             known[segment.source].append(segment)
         left: list[Source] = []
-        new: list[File] = []
+        runs: dict[File, int] = {}
         for source in sources:
             if not isinstance(source, File):
                 raise InputError(f"{option('resume')} is for plain files, which {source.name} is not.")
-            if not (segments := known.pop(source.identity, [])):
-                new += [source] * (source.name not in self._strays)
-            elif source.differs_from(segments):
+            segments = known.pop(source.identity, [])
+            if source.differs_from(segments):
                 raise InputError(
                     f"{source.name} has changed since {self._location.name} counted it. {_RESTART}"
                 )
-            if not segments or sum(segment.end - segment.start for segment in segments) < segments[0].length:
-                left.append(source.without(segments))
+            runs[source] = min((segment.run for segment in segments), default=self._run)
+            left += [] if segments and _complete(segments) else [source.without(segments)]
+        if known and (exact or not allow_removed):
+            remedy = (
+                "Exact areas need all rows."
+                if exact
+                else f"To keep the counts of dropped partitions, set {option('allow_removed')}."
+            )
+            raise InputError(
+                f"Of the files that {self._location.name} has counted, {len(known):,} are gone from "
+                f"the input: {min(known)}{', ...' * (len(known) > 1)}. {remedy} Or else {_RESTART.lower()}"
+            )
         if known:
-            self._check_removed(known, new, allow_removed)
+            self._check_dropped(known, runs)
         return left
 
-    def _check_removed(self, removed: dict[str, list[Segment]], new: list[File], allowed: bool) -> None:
-        if not allowed:
-            raise InputError(
-                f"Of the files that {self._location.name} has counted, {len(removed):,} are gone: "
-                f"{min(removed)}"
-                f"{', ...' * (len(removed) > 1)}. To keep the counts of dropped partitions, set "
-                f"{option('allow_removed')}. Or else {_RESTART.lower()}"
-            )
-        folders = {posixpath.dirname(name): name for name in removed}
-        above = {folder: name for name in removed for folder in _folders(name)}
+    def _check_dropped(self, removed: dict[str, list[Segment]], runs: dict[File, int]) -> None:
+        """A file that came after a removed one may hold its rows, unless it is in a partition of its own."""
+        folders: dict[str, tuple[int, str]] = {}
+        for name, segments in removed.items():
+            if self._unfinished and not segments[0].shard and not _complete(segments):
+                raise InputError(f"{name} is gone, and only some of its rows were counted. {_RESTART}")
+            first = segments[0].run, name
+            folders[posixpath.dirname(name)] = min(folders.get(posixpath.dirname(name), first), first)
+        layouts = {
+            _layout(folder): first for folder, first in sorted(folders.items(), key=itemgetter(1))[::-1]
+        }
         fingerprints = {segments[0].fingerprint: name for name, segments in removed.items()}
-        for source in new:
-            # Compaction writes beside, above or below the files that it replaces. A move keeps their bytes.
-            old = (
-                above.get(posixpath.dirname(source.identity))
-                or next(filter(None, map(folders.get, _folders(source.identity))), None)
-                or fingerprints.get(source.fingerprint())
+        earliest = min(folders.values())[0]
+        for source, run in runs.items():
+            if run <= earliest:
+                continue
+            folder = posixpath.dirname(source.identity)
+            near = [first for layout, first in layouts.items() if layout != _layout(folder)]
+            near += [folders[folder]] if folder in folders else []
+            old = next((name for before, name in near if before < run), None) or fingerprints.get(
+                source.fingerprint()
             )
-            if old:
+            if old and source.may_have_rows():
                 raise InputError(
-                    f"{source.name} is new and {old} is gone, so it may hold the same rows, "
+                    f"{source.name} came after {old}, which is gone, so it may hold the same rows, "
                     f"compacted or moved. {_RESTART}"
                 )
 
@@ -115,6 +132,8 @@ class Checkpoint:
             begun = time.monotonic()
             counted = count(portions.between(done, done := done + step))
             middle = time.monotonic()
+            if counted:
+                counted.coverage = tuple(segment._replace(run=self._run) for segment in counted.coverage)
             self.state = added([self.state, counted])
             if self.state and counted and counted.rows_seen and done < portions.size:
                 marker = Segment(self._location.name, UNFINISHED, 0, 0)
@@ -129,6 +148,10 @@ class Checkpoint:
         file.save(state, self._location)
 
 
-def _folders(path: str) -> Iterator[str]:
-    while (folder := posixpath.dirname(path)) != path:
-        yield (path := folder)
+def _complete(segments: list[Segment]) -> bool:
+    return sum(segment.end - segment.start for segment in segments) >= segments[0].length
+
+
+def _layout(folder: str) -> str:
+    """Return what sibling partitions have in common: their path without values and numbers."""
+    return re.sub(r"=[^/]*|\d+", "=", folder)

@@ -47,7 +47,7 @@ class Roles:
         return {
             "columns": spelled("labels", "scores" if self.scored else "predictions", "mask"),
             "other_columns": spelled("weights", "predictions", "time", "ids"),
-            "where": self.where.text if self.where else "",
+            "where": self.where.identity if self.where else "",
         }
 
     def passing(self, piece: Piece) -> Piece:

@@ -65,6 +65,10 @@ class Options:
     max_error: float | None = None
     memory_limit: int | str = "1GB"
 
+    @property
+    def twice(self) -> bool:
+        return self.exact or self.max_error is not None
+
 
 def scan(data: Any, **options: Any) -> Accumulator:
     """Count paths, folders, globs, URLs, frames, Arrow streams or an iterator of batches.
@@ -82,19 +86,17 @@ def evaluate(data: Any, **options: Any) -> Report:
 
 
 def run(data: Any, given: Mapping[str, Any], save: PathLike | None = None) -> tuple[Accumulator, Report]:
-    names = [field.name for field in fields(Options)]
-    options = Options(**{name: value for name, value in given.items() if name in names})
-    job = _job(options, {name: value for name, value in given.items() if name not in names}, names)
-    shard, part = options.shard and Shard.parse(options.shard), part_name(options.part)
+    options, job = checked(given)
+    shard, part = None if options.shard is None else Shard.parse(options.shard), part_name(options.part)
     aim = None
-    if options.exact or options.max_error is not None:
+    if options.twice:
         from . import second_pass
 
         aim = second_pass.Aim.of(0 if options.exact else options.max_error, options.memory_limit)
     with _runner(data, options) as everything:
         job = replace(job, threads=options.threads or (1 if everything.engine else cores()))
         own, stamps = everything, job.roles.stamps() | {"tags": tagging.as_text(job.tags), "part": part}
-        _check_input(everything, options, aim is not None)
+        _check_input(everything, options)
         if shard:
             stamps["shard"] = shard.name(
                 everything.sources, *job.roles.stamps().values(), "skip" * job.skip_bad_files
@@ -109,8 +111,11 @@ def run(data: Any, given: Mapping[str, Any], save: PathLike | None = None) -> tu
         return accumulator, Report(Readings(state.copy(), settled))
 
 
-def _job(options: Options, settings: dict[str, Any], known: list[str]) -> Job:
+def checked(given: Mapping[str, Any]) -> tuple[Options, Job]:
     """Tell faults in the options and settings before any file is opened."""
+    known = [field.name for field in fields(Options)]
+    options = Options(**{name: value for name, value in given.items() if name in known})
+    settings = {name: value for name, value in given.items() if name not in known}
     named = replace(options, score=options.score or (None if options.prediction else "score"))
     columns = {role: names_of(getattr(named, name)) for role, name in _ROLES.items()}
     if len(columns["labels"]) > 1:
@@ -121,16 +126,18 @@ def _job(options: Options, settings: dict[str, Any], known: list[str]) -> Job:
         raise SettingsError(f"{option('time')} and {option('every')} only work together.")
     if options.threads is not None and options.threads < 1:
         raise SettingsError(f"{option('threads')} is {quoted(options.threads)}. Give 1 or more.")
+    if options.resume == "":
+        raise SettingsError(f"{option('resume')} is empty. Give the name of a state file.")
     if options.allow_removed and not options.resume:
         raise SettingsError(f"{option('allow_removed')} needs {option('resume')}.")
     without_classes = {"multilabel": False, "top_k": None} if settings.get("classes") is None else {}
-    checked, where = make_settings(known, **settings | without_classes), None
+    valid, where = make_settings(known, **settings | without_classes), None
     if options.where is not None:
         from ..sources.where import Filter
 
         where = Filter(options.where)
-    roles, tags = Roles(columns, checked.by, where), tagging.checked(options.tags, checked)
-    return Job(
+    roles, tags = Roles(columns, valid.by, where), tagging.checked(options.tags, valid)
+    return options, Job(
         roles, settings, tags, options.strict, options.skip_bad_files, 1, classes.undecided(settings, roles)
     )
 
@@ -149,12 +156,12 @@ def _runner(data: Any, options: Options) -> Iterator[Runner]:
         yield Runner(sources, frame, engine, options.progress)
 
 
-def _check_input(everything: Runner, options: Options, twice: bool) -> None:
+def _check_input(everything: Runner, options: Options) -> None:
     files = everything.frame is None and all(source.identity for source in everything.sources)
     for name in ("shard", "resume"):
         if getattr(options, name) and not files:
             raise InputError(f"{option(name)} is for files, and not for frames or standard input.")
-    for source in everything.sources if twice else ():
+    for source in everything.sources if options.twice else ():
         if not source.repeatable:
             raise InputError(
                 f"{option('exact')} and {option('max_error')} read the rows twice, but {source.name} can "
@@ -171,7 +178,7 @@ def _count(
 
         checkpoint = Checkpoint(Location.of(options.resume), stamp)
         job = checkpoint.continued(job)
-        left = own.on(checkpoint.remaining(own.sources, options.allow_removed))
+        left = own.on(checkpoint.remaining(own.sources, options.allow_removed, options.twice))
     if options.resume or options.shard:
         job = everything.decided(job)
     if checkpoint:

@@ -31,6 +31,8 @@ _MIRRORED: dict[Any, Any] = {
 _MOST_LISTED = 100
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _IN_LIST = re.compile(r'col\("[^"]*"\)\.(sql_)?is_in\([^()]*\)')
+_WORDS = re.compile(r"""'[^']*'|"[^"]*"|[\w.]+|[<>=!]+|\S""")
+_KEYWORDS = {"AND", "OR", "NOT", "IN", "IS", "NULL", "LIKE", "BETWEEN", "TRUE", "FALSE"}
 _FAILURES = (pl.exceptions.PolarsError, pa.ArrowException, ValueError, TypeError)
 
 
@@ -115,8 +117,11 @@ class Filter:
             self._tree = _taken_apart(expression)
         except _FAILURES as error:
             raise self._refusal(error) from None
-        if not isinstance(where, str):  # Polars shortens long constants when it prints them.
-            self.text += f" #{zlib.crc32(expression.meta.serialize()):08x}"
+        if isinstance(where, str):
+            words = _WORDS.findall(where)
+            self.identity = " ".join(word.upper() if word.upper() in _KEYWORDS else word for word in words)
+        else:  # Polars shortens long constants when it prints them.
+            self.identity = f"{self.text} #{zlib.crc32(expression.meta.serialize()):08x}"
 
     def _refusal(self, error: Exception) -> SettingsError:
         return SettingsError(

@@ -17,7 +17,7 @@ class Segment(NamedTuple):
     source: str
     """A file's location without credentials, or nothing for rows that were handed over directly."""
     fingerprint: str
-    """A digest of the file's content, or a random id for the run of updates."""
+    """A random id for a run of updates, or a file's digest, after that of a text's first lines and a dot."""
     start: int
     end: int
     columns: str = ""
@@ -28,16 +28,24 @@ class Segment(NamedTuple):
     part: str = ""
     shard: str = ""
     """Such as "3/16", and then a digest of the job that was split."""
+    unfiltered: bool = False
+    """Whether `where` is known to have passed all these rows."""
     length: int = 0
     """The rows of the whole file. This and the fields after it serve to resume a scan."""
     modified: int = 0
+    """When the file was written, or the updates began."""
     other_columns: str = ""
+    run: int = 0
+    """How often the scan had been resumed."""
+
+    def includes_filter_of(self, other: "Segment") -> bool:
+        return self.unfiltered or self.where in ("", other.where)
 
     def overlaps(self, other: "Segment") -> bool:
         """Tell for certain. Two different filters may well have split the rows between them."""
         return (
             max(self.start, other.start) < min(self.end, other.end)
-            and (self.where == other.where or not self.where or not other.where)
+            and (self.includes_filter_of(other) or other.includes_filter_of(self))
             and not _selected_apart(self, other)
         )
 
@@ -67,7 +75,8 @@ def _selected_apart(one: Segment, other: Segment) -> bool:
 
 
 def _origin(segment: Segment) -> tuple[str, ...]:
-    return segment.source, segment.fingerprint, segment.columns
+    """A text file that has been appended to is still the same one."""
+    return segment.source, segment.fingerprint.partition(".")[0], segment.columns
 
 
 def _name(segment: Segment) -> tuple[str, ...]:
@@ -113,7 +122,35 @@ def joined(segments: Iterable[Segment]) -> tuple[Segment, ...]:
 
 
 def redundant(states: Sequence[Sequence[Segment]]) -> set[int]:
-    """Choose states that the others wholly cover: the smaller first, and of equal ones the later."""
+    """Choose states that the others wholly cover, if possible so that the rest do not overlap.
+
+    Of two with the same rows, the one that was counted from older input goes.
+    """
+    sizes = [sum(segment.end - segment.start for segment in segments) for segments in states]
+    times = [max((segment.modified for segment in segments), default=0) for segments in states]
+    for sign in (1, -1):
+        order = sorted(range(len(states)), key=lambda number: (sign * sizes[number], times[number], -number))
+        dropped, rest = _dropped_in_turn(states, order), Coverage()
+        for segments in (own for number, own in enumerate(states) if number not in dropped):
+            if rest.overlap(segments):
+                break
+            rest.add(segments, "")
+        else:
+            break
+    return dropped
+
+
+def names_kept(dropped: Iterable[Segment], kept: Iterable[Segment]) -> set[Segment]:
+    """Mark the parts and shards of dropped states as done, but for shards of a job that is all gone."""
+    jobs = {segment.shard.partition("/")[2] for segment in kept}
+    return {
+        Segment("", "", 0, 0, tags=own.tags, part=own.part, shard=shard)
+        for own in dropped
+        if (shard := own.shard * (own.shard.partition("/")[2] in jobs)) or own.part
+    }
+
+
+def _dropped_in_turn(states: Sequence[Sequence[Segment]], order: list[int]) -> set[int]:
     by_origin: dict[Any, list[tuple[int, Segment]]] = defaultdict(list)
     by_name: dict[Any, dict[int, int]] = defaultdict(lambda: defaultdict(int))
     for number, segments in enumerate(states):
@@ -135,14 +172,13 @@ def redundant(states: Sequence[Sequence[Segment]]) -> set[int]:
             for other, known in by_origin[_origin(segment)]
             if other not in dropped
             and known.tags == segment.tags
-            and known.where in ("", segment.where)
+            and known.includes_filter_of(segment)
             and known.selection in ("", segment.selection)
         ):
             reached = max(reached, end) if start <= reached else reached
         return reached >= segment.end
 
-    sizes = [sum(segment.end - segment.start for segment in segments) for segments in states]
-    for number in sorted(range(len(states)), key=lambda number: (sizes[number], -number)):
+    for number in order:
         dropped.add(number)
         if not states[number] or not all(covered(number, segment) for segment in states[number]):
             dropped.remove(number)
@@ -152,22 +188,26 @@ def redundant(states: Sequence[Sequence[Segment]]) -> set[int]:
 def gaps(segments: Iterable[Segment], expect: Sequence[str] = ()) -> Iterator[str]:
     """Describe what is known to be missing: shards, the rest of a scan, and expected parts."""
     parts: dict[str, set[str]] = defaultdict(set)
-    shards: dict[tuple[str, str, str], set[int]] = defaultdict(set)
+    shards: dict[str, set[int]] = defaultdict(set)
     for segment in segments:
-        parts[segment.tags].add(segment.part)
+        if segment.part:
+            parts[segment.tags].add(segment.part)
         if segment.shard:
             number, _, job = segment.shard.partition("/")
-            shards[segment.part, segment.tags, job].add(int(number))
+            shards[job].add(int(number))
         if segment.fingerprint == UNFINISHED:
             yield f"the rest of the scan that was interrupted at {segment.source}"
-    for (part, tags, job), present in shards.items():
+    for job, present in shards.items():
         count, _, digest = job.partition(" ")
         if absent := [f"{number}/{count}" for number in range(1, int(count) + 1) if number not in present]:
             names = ", ".join(absent[:40]) + f" and {len(absent) - 40:,} more" * (len(absent) > 40)
-            which = f" of the job {digest} (jobs differ in files or options)" * (len(shards) > 1)
-            yield f"shard {names}{f' of the part {quoted(part)}' if part else which}{_tagged(tags)}"
-    for tags, names_present in (parts or {"": set()}).items():
-        if absent := [name for name in expect if name not in names_present]:
+            yield f"shard {names}" + f" of the job {digest} (jobs differ in files or options)" * (
+                len(shards) > 1
+            )
+    # Where tags such as models share the names of parts, each must have them all.
+    every = set().union(*parts.values())
+    for tags, own in (parts if sum(map(len, parts.values())) > len(every) else {"": every}).items():
+        if absent := [name for name in expect if name not in own]:
             yield f"the part {listed(absent, 40)}{_tagged(tags)}"
 
 

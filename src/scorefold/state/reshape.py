@@ -17,7 +17,7 @@ from .layout import WINDOW, Dimensions
 from .section import Section
 from .settings import Settings
 from .state import State
-from .values import Value, plain
+from .values import Value, from_text, plain
 
 ALL_TIME = (-math.inf, math.inf)
 _NO_WINDOWS = f"There are no windows. Count the rows with {option('time')}."
@@ -74,6 +74,7 @@ def narrowed(
     if settings.windows and not (old.windows and old.windows.fits_into(settings.windows)):
         misfit = f"Windows of {old.every} do not add up to {settings.every}. Choose a multiple."
         raise SettingsError(misfit if old.windows else _NO_WINDOWS)
+    values = {name: _matched(state, name, asked) for name, asked in values.items()}
     own = tuple(name for name in settings.by if name not in state.tag_columns)
     out = _regrouped(state, replace(settings, by=state.tag_columns + own), values, span)
     if settings.cuts != old.cuts:
@@ -82,13 +83,27 @@ def narrowed(
             section.totals = {kind: totals.at_thresholds(kept) for kind, totals in section.totals.items()}
     if not values and span == ALL_TIME:
         return out
-    rows = {name: kept for name, kept in values.items() if name not in state.tag_columns}
-    coverage = tuple(
-        segment.selected(rows, span) if rows or span != ALL_TIME else segment
-        for segment in state.coverage
-        if all(json.loads(segment.tags or "{}").get(name) in values[name] for name in values.keys() - rows)
-    )
-    return replace(out, coverage=coverage, ids=None)
+    coverage = []
+    for segment in state.coverage:
+        tags = json.loads(segment.tags or "{}")
+        rows = {name: kept for name, kept in values.items() if name not in tags}
+        if all(tags[name] in values[name] for name in values.keys() - rows):
+            coverage.append(segment.selected(rows, span) if rows or span != ALL_TIME else segment)
+    return replace(out, coverage=tuple(coverage), ids=None)
+
+
+def _matched(state: State, name: str, asked: list[Value]) -> list[Value]:
+    """A value may be given as the other of text and number, as on a command line."""
+
+    def loose(value: Value) -> Value:
+        return from_text(value) if isinstance(value, str) else value
+
+    present = dict.fromkeys(value for (value,) in state.sections[(name,)].groups)
+    exact, absent = set(asked), {loose(value) for value in asked if value not in present}
+    found = [value for value in present if value in exact or loose(value) in absent]
+    if present and not found:
+        raise SettingsError(f"No row has {listed(asked)} in {quoted(name)}. Choose from {listed(present)}.")
+    return found
 
 
 def span_of(settings: Settings, since: Any, until: Any) -> tuple[float, float]:
@@ -108,7 +123,10 @@ def span_of(settings: Settings, since: Any, until: Any) -> tuple[float, float]:
             )
         return moment
 
-    return -math.inf if since is None else start(since), math.inf if until is None else start(until)
+    span = -math.inf if since is None else start(since), math.inf if until is None else start(until)
+    if span[0] >= span[1]:
+        raise SettingsError(f"{option('since')} must come before {option('until')}, which is left out.")
+    return span
 
 
 def _regrouped(
