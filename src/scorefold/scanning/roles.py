@@ -31,7 +31,7 @@ class Roles:
     def wanted(self) -> Wanted:
         of = self.columns
         labels = of["labels"] + of["predictions"] + of["mask"]
-        return Wanted(of["scores"] + of["weights"], labels, self.by + of["ids"], of["time"], self.where)
+        return Wanted(of["scores"] + of["weights"], labels, self.by, of["time"] + of["ids"], self.where)
 
     @property
     def scored(self) -> bool:

@@ -53,7 +53,7 @@ class _Table:
         self._places = {name: str(self._titles.index(path[0])) for name, path in paths.items()}
         self._header = self._separator.join(map(str, range(len(self._titles)))).encode() + b"\n"
         self._as_text = dict.fromkeys(map(str, range(len(self._titles))), pl.String)
-        text_only = {self._places.get(name) for name in self._wanted.slices + self._wanted.times}
+        text_only = {self._places.get(name) for name in self._wanted.slices + self._wanted.varied}
         self._numeric = (
             {self._places.get(name) for name in self._wanted.numbers + self._wanted.labels}
             - text_only

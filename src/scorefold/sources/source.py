@@ -23,12 +23,13 @@ class Wanted:
     numbers: tuple[str, ...]
     labels: tuple[str, ...]
     slices: tuple[str, ...]
-    times: tuple[str, ...]
+    varied: tuple[str, ...]
+    """Times and ids, which have too many values to be read as dictionary codes."""
     where: "Filter | None" = None
 
     @property
     def counted(self) -> list[str]:
-        return list(dict.fromkeys(self.labels + self.numbers + self.slices + self.times))
+        return list(dict.fromkeys(self.labels + self.numbers + self.slices + self.varied))
 
     @property
     def names(self) -> list[str]:
