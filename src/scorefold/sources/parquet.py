@@ -78,8 +78,8 @@ class ParquetReader:
         keyed = {paths.get(name) for name in wanted.labels + wanted.slices}
         coded = [i for i in leaves if self._leaves[i] in keyed and is_text(self._type(self._leaves[i]))]
         first = self.metadata.row_group(groups[0])
-        # Only lists are asked for their length: pyarrow ends the process where that record is damaged.
-        lists = [i for i in leaves if self.metadata.schema.column(i).max_repetition_level]
+        # Only nested columns are asked for their length: pyarrow ends the process if that is damaged.
+        lists = [i for i in leaves if pa.types.is_nested(self._type(self._leaves[i][:1]))]
         cells = len(leaves) + sum(first.column(i).num_values // first.num_rows - 1 for i in lists)
         buffer = max(
             min(_BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)),
