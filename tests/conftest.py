@@ -12,6 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Ray reads these when it is imported, which collecting the doctests already does.
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
 )

@@ -26,8 +26,6 @@ def loopback(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = {
         "HOME": str(home),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "AWS_EC2_METADATA_DISABLED": "true",
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
@@ -65,8 +63,8 @@ def dask():
 def ray():
     import ray
 
+    assert ray.util.get_node_ip_address() == "127.0.0.1"
     context = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=300 << 20)
-    assert context.address_info["node_ip_address"] == "127.0.0.1"
     yield Engine("ray", "ray", context.address_info["address"], ray.data.read_parquet)
     ray.shutdown()
 
