@@ -53,3 +53,4 @@ dist.init_process_group(
     "gloo", (FOLDER / "meeting").as_uri(), rank=RANK, world_size=int(os.environ["WORLD_SIZE"])
 )
 {"plain": plain, "lightning": with_lightning}[JOB]()
+dist.destroy_process_group()  # Or a thread of gloo's may still be at work while Python exits.
