@@ -236,10 +236,7 @@ class Accumulator:
             try:
                 dropped = redundant([list(coverage), theirs.coverage]) if duplicates == "skip" else set()
                 if 0 in dropped:
-                    mine, coverage = (
-                        replace(State.empty(mine.settings), tags=mine.tags, tag_columns=mine.tag_columns),
-                        Coverage(),
-                    )
+                    mine, coverage = mine.emptied(), Coverage()
                 mine, added = reshape.aligned(mine, theirs)
                 mine.settings.joined(added.settings)
                 if 1 in dropped:
@@ -276,8 +273,7 @@ class Accumulator:
     def reset(self) -> None:
         """Forget all rows and their part name, and keep the settings and tags."""
         with self._lock:
-            empty = State.empty(self.settings)
-            self._restart(replace(empty, tags=self._state.tags, tag_columns=self._state.tag_columns))
+            self._restart(self._state.emptied())
 
     def select(
         self,

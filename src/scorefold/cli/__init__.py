@@ -40,9 +40,11 @@ def commands() -> None:
 class _Unused:
     """Arrow and Numba load these wherever they are installed, which takes longer than a small job."""
 
+    def __init__(self) -> None:
+        self._engine = any(word.startswith(("--engine", "--address")) for word in sys.argv)
+
     def find_spec(self, name: str, *_: Any) -> None:
-        engine = any(word.startswith(("--engine", "--address")) for word in sys.argv)
-        if name in ("pandas", "scipy") and not engine:
+        if name in ("pandas", "scipy") and not self._engine:
             raise ModuleNotFoundError(name=name)
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from .output import json_option, listed_option, pairs, progress_bar, show
+from .output import check_save, json_option, listed_option, pairs, progress_bar, show, thresholds_option
 
 
 @click.command()
@@ -21,14 +21,7 @@ from .output import json_option, listed_option, pairs, progress_bar, show
 @click.option("--weight", metavar="COL", help="Row weights.")
 @click.option("--id", metavar="COL", help="Row ids, to tell if rows were counted more than once.")
 @click.option("--mask", metavar="COL", help="Rows where this is false are ignored.")
-@listed_option(
-    "--threshold",
-    "--thresholds",
-    "thresholds",
-    type=float,
-    metavar="T",
-    help="Keep exact counts here [0.5]. Repeatable.",
-)
+@thresholds_option("Keep exact counts here [0.5]. Repeatable.")
 @click.option("--positive", metavar="VALUE", help="The positive label, unless it is 1 or true.")
 @click.option(
     "--negative", metavar="VALUE", multiple=True, help="A negative label, if there are several. Repeatable."
@@ -83,12 +76,10 @@ def evaluate(paths: tuple[str, ...], save: str | None, as_json: bool, **options:
     or - for standard input.
     """
     from ..scanning.scan import run
-    from ..state.file import check_target
-    from ..state.storage import Location
     from ..state.values import from_text
 
     if save:
-        check_target(Location.of(save))
+        check_save(save)
     options["classes"] = tuple(map(from_text, options["classes"]))
     options["tags"] = dict(options["tags"])
     with progress_bar() as progress:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from .output import duplicates_option, json_option, listed_option, show
+from .output import check_save, duplicates_option, json_option, listed_option, show
 
 
 @click.command()
@@ -15,10 +15,8 @@ from .output import duplicates_option, json_option, listed_option, show
 def merge(states: tuple[str, ...], save: str, as_json: bool, **options: Any) -> None:
     """Merge saved states into one, and report on it."""
     from .. import merging
-    from ..state.file import check_target
-    from ..state.storage import Location
 
-    check_target(Location.of(save))
+    check_save(save)
     total = merging.merge(states, **options)
     total.save(save)
     show(total.finalize(), as_json)

@@ -28,6 +28,17 @@ def listed_option(*names: str, **details: Any) -> Callable[[Command], Command]:
     return click.option(*names, cls=_Listed, multiple=True, **details)
 
 
+def thresholds_option(help: str) -> Callable[[Command], Command]:
+    return listed_option("--threshold", "--thresholds", "thresholds", type=float, metavar="T", help=help)
+
+
+def check_save(path: str) -> None:
+    from ..state.file import check_target
+    from ..state.storage import Location
+
+    check_target(Location.of(path))
+
+
 def pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, Any]]:
     """Read NAME=VALUE."""
     for text in texts:

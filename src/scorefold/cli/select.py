@@ -2,19 +2,12 @@ from typing import Any
 
 import click
 
-from .output import json_option, listed_option, pairs, show
+from .output import check_save, json_option, pairs, show, thresholds_option
 
 
 @click.command()
 @click.argument("state")
-@listed_option(
-    "--threshold",
-    "--thresholds",
-    "thresholds",
-    type=float,
-    metavar="T",
-    help="Keep this threshold. Repeatable.",
-)
+@thresholds_option("Keep this threshold. Repeatable.")
 @click.option(
     "--by", metavar="COL", multiple=True, help="Keep this slice column, or none for ''. Repeatable."
 )
@@ -33,11 +26,9 @@ from .output import json_option, listed_option, pairs, show
 def select(state: str, only: list[tuple[str, Any]], save: str | None, as_json: bool, **options: Any) -> None:
     """Narrow a state to some thresholds, slices or windows."""
     from ..accumulator import load
-    from ..state.file import check_target
-    from ..state.storage import Location
 
     if save:
-        check_target(Location.of(save))
+        check_save(save)
     given = {name: value for name, value in options.items() if value not in (None, ())}
     given = {name: None if value in ("", ("",)) else value for name, value in given.items()}
     where = {name: [value for other, value in only if other == name] for name, _ in only}

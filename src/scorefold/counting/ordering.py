@@ -12,6 +12,8 @@ from .scatter import EMPTY
 PACKED, WEIGHED, LOOSE = 1, 2, 3
 """A record is a code with the label as its lowest bit; a code and a weight, below 0 for a negative; or,
 where no code can span the bins, the bin's number and the negated score as floats, and such a weight."""
+TRUE, FALSE, SCALE, POSITIVES, NEGATIVES = range(5)
+"""The `facts` of a bin: the rows above it, the scale of its ROC terms, and its own rows."""
 BLOCK = 512
 STRAY = -1
 WALKED = 4
@@ -43,12 +45,10 @@ def pack_buckets(
     """Fill buckets with bins in turn, up to the `highest` code and about `most` rows."""
     bucket, last, held = 0, _U(0), 0.0
     for i in range(len(spans)):
-        if i and (spans[i] >= highest - last or held + rows[i] > most):
+        full = i > 0 and (spans[i] >= highest - last or held + rows[i] > most)
+        if full:
             bucket, held = bucket + 1, 0.0
-        elif i:
-            bases[i] = last + _U(1)
-        if i == 0 or buckets[i - 1] != bucket:
-            bases[i] = 0
+        bases[i] = _U(0) if full or i == 0 else last + _U(1)
         buckets[i], last, held = bucket, min(bases[i] + spans[i], highest), held + rows[i]
 
 
@@ -161,7 +161,7 @@ def _dot(one: Array, other: Array, size: int) -> float:
 @compiled
 def _add_terms(trues: Array, falses: Array, facts: Array, terms: Array) -> None:
     """Add the terms of the steps between points of the curve. Before any row, precision is 1."""
-    true, false, scale = facts[0], facts[1], facts[2]
+    true, false, scale = facts[TRUE], facts[FALSE], facts[SCALE]
     precisions = scratch(_POINTS, np.float64)
     for i in range(len(trues)):
         rows = trues[i] + true + (falses[i] + false)

@@ -11,8 +11,6 @@ from ..metrics.reading import ranked_bins
 from ..state.layout import EXACT_KINDS, Dimensions
 from ..state.state import State
 
-TRUE, FALSE, SCALE, POSITIVES, NEGATIVES = range(5)
-
 
 class Family(NamedTuple):
     """The histograms of one kind in one section."""
@@ -41,7 +39,7 @@ class Doubts:
                     columns = (found.true, found.false, scales, *part.mass.T[[POSITIVE, NEGATIVE]])
                     facts.append(np.column_stack(columns)[own])
         self.facts = np.concatenate(facts) if facts else np.zeros((0, 5))
-        """For each chosen bin: the rows above it, the scale of its ROC terms, and its own rows."""
+        """For each chosen bin, in the columns that `counting.ordering` names."""
         self.count = len(self.facts)
         self.all_bins = sum(len(family.chosen) for family in self.families)
 

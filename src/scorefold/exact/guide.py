@@ -10,10 +10,10 @@ import numpy as np
 
 from ..counting.bins import COARSEST, Array, starts_of
 from ..counting.grid import keys_of
-from ..counting.ordering import LOOSE, PACKED, WEIGHED, Lookup, enter, pack_buckets
-from ..state.layout import Dimensions
+from ..counting.ordering import LOOSE, NEGATIVES, PACKED, POSITIVES, WEIGHED, Lookup, enter, pack_buckets
+from ..state.layout import CLASS, Dimensions
 from ..state.state import State
-from .doubts import NEGATIVES, POSITIVES, Doubts
+from .doubts import Doubts
 
 _FLOAT32_ZEROS = 29
 """The low bits that are zero in a float32 score once it is widened."""
@@ -53,9 +53,7 @@ def plan(state: State, doubts: Doubts, staging_bytes: int) -> tuple[Guide, Bucke
 
     rows = doubts.facts[:, POSITIVES] + doubts.facts[:, NEGATIVES]
     if state.weighted:  # Only weights are known, so rows are taken to be of average weight.
-        rows *= (
-            state.rows_seen * state.settings.width / state.whole.totals["class"].cells().sum().astype(float)
-        )
+        rows *= state.rows_seen * state.settings.width / state.whole.totals[CLASS].cells().sum().astype(float)
     most = max(_BUCKET_ROWS, float(rows.sum()) / _USUAL_BUCKETS)
     numbers, bases = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.uint64)
     words = WEIGHED if state.weighted else PACKED

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ..counting.bins import Array, spans
-from ..counting.ordering import LOOSE, PACKED, WALKED, close, walk
+from ..counting.ordering import LOOSE, NEGATIVES, PACKED, POSITIVES, WALKED, close, walk
 from ..counting.radix import sort_by_code
 from ..errors import ChangedError
-from .doubts import NEGATIVES, POSITIVES, Doubts
+from .doubts import Doubts
 from .guide import Buckets, Guide
 from .spool import Chunk, Spool
 

@@ -92,7 +92,7 @@ class Job:
         for source, rows in counted.items():
             segments = source.segments()
             if segments is None:
-                segments = [Segment("", secrets.token_hex(16), 0, rows, modified=time_ns())]
+                segments = [_direct(rows)]
             elif segments and segments[0].length and rows == sum(own.end - own.start for own in segments):
                 segments = [segment._replace(unfiltered=bool(self.roles.where)) for segment in segments]
             yield from segments if rows else ()
@@ -136,6 +136,11 @@ class _Pass:
         self._bad.setdefault(source, error)
 
 
+def _direct(rows: int) -> Segment:
+    """Cover rows that cannot be known again."""
+    return Segment("", secrets.token_hex(16), 0, rows, modified=time_ns())
+
+
 def added(states: Iterable[State | None]) -> State | None:
     """Add the states of one job's parts, which are known not to overlap."""
     total: State | None = None
@@ -149,5 +154,5 @@ def added(states: Iterable[State | None]) -> State | None:
     # Rows without a file need but one id between them.
     direct = sum(segment.end for segment in segments if not segment.source)
     segments = [segment for segment in segments if segment.source]
-    segments += [Segment("", secrets.token_hex(16), 0, direct, modified=time_ns())] if direct else []
+    segments += [_direct(direct)] if direct else []
     return total and replace(total, coverage=joined(segments))

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
@@ -12,7 +11,7 @@ from ..errors import InputError, MergeError, SettingsError, StateError, option
 from ..sources.files import File
 from ..sources.source import Source
 from ..state import file
-from ..state.coverage import UNFINISHED, Segment
+from ..state.coverage import UNFINISHED, Segment, by_source
 from ..state.state import State
 from ..state.storage import Location
 from .job import Job, added
@@ -68,9 +67,7 @@ class Checkpoint:
         return job
 
     def remaining(self, sources: list[Source], allow_removed: bool, exact: bool) -> list[Source]:
-        known: dict[str, list[Segment]] = defaultdict(list)
-        for segment in self.state.coverage if self.state else ():
-            known[segment.source].append(segment)
+        known = by_source(self.state.coverage if self.state else ())
         left: list[Source] = []
         runs: dict[File, int] = {}
         for source in sources:

@@ -14,7 +14,7 @@ from ..exact.order import settled_terms
 from ..exact.spool import Spool
 from ..sources.files import File
 from ..sources.source import Source
-from ..state.coverage import Segment
+from ..state.coverage import Segment, by_source
 from ..state.layout import Dimensions
 from ..state.state import State
 from .job import Job, Progress
@@ -72,11 +72,8 @@ def settle(state: State, job: Job, runner: Runner, aim: Aim) -> dict[Dimensions,
     threads = cores() if runner.engine else job.threads
     room = max(aim.memory_limit - _BASE_BYTES - _BYTES_A_BIN * doubts.all_bins, aim.memory_limit // 5)
     guide, buckets = plan(state, doubts, room // 8 // threads)
-    files: dict[str, list[Segment]] = {}
-    for segment in state.coverage:
-        files.setdefault(segment.source, []).append(segment)
     runner = runner.on([source for source in runner.sources if source.name not in state.bad_files])
-    task = _Task(replace(job, skip_bad_files=False), state.outline(), guide, files)
+    task = _Task(replace(job, skip_bad_files=False), state.outline(), guide, by_source(state.coverage))
     with Spool(room // 2) as spool:
         if runner.engine:
             rows = 0

@@ -111,6 +111,13 @@ class Coverage:
         return None
 
 
+def by_source(segments: Iterable[Segment]) -> dict[str, list[Segment]]:
+    found: dict[str, list[Segment]] = {}
+    for segment in segments:
+        found.setdefault(segment.source, []).append(segment)
+    return found
+
+
 def joined(segments: Iterable[Segment]) -> tuple[Segment, ...]:
     """Make one segment of those that follow each other."""
     out: list[Segment] = []

@@ -50,6 +50,10 @@ class State:
     def copy(self) -> "State":
         return replace(self, sections={names: section.copy() for names, section in self.sections.items()})
 
+    def emptied(self) -> "State":
+        """Return a state with the same settings and tags, and no rows."""
+        return replace(State.empty(self.settings), tags=self.tags, tag_columns=self.tag_columns)
+
     def outline(self) -> "State":
         """Return a state with the same groups and negative label, and no counts."""
         sections = {
