@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from .output import json_option, show
+from .options import json_option
+from .output import show
 
 _COUNTRIES = {"de": 2.2, "fr": 2.0, "us": 2.1, "br": 1.2}
 """How far the simulated model separates fraud from the rest in each."""

@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from .output import check_save, duplicates_option, json_option, listed_option, show
+from .options import check_save, duplicates_option, json_option, listed_option
+from .output import show
 
 
 @click.command()

@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from .output import duplicates_option, json_option, show
+from .options import duplicates_option, json_option
+from .output import show
 
 
 @click.command()

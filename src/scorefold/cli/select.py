@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from .output import check_save, json_option, pairs, show, thresholds_option
+from .options import check_save, given, json_option, pairs, thresholds_option
+from .output import show
 
 
 @click.command()
@@ -29,10 +30,9 @@ def select(state: str, only: list[tuple[str, Any]], save: str | None, as_json: b
 
     if save:
         check_save(save)
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    given = {name: None if value in ("", ("",)) else value for name, value in given.items()}
+    kept = {name: None if value in ("", ("",)) else value for name, value in given(options).items()}
     where = {name: [value for other, value in only if other == name] for name, _ in only}
-    narrowed = load(state).select(where=where, **given)
+    narrowed = load(state).select(where=where, **kept)
     if save:
         narrowed.save(save)
     show(narrowed.finalize(), as_json)
