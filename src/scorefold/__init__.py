@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from .accumulator import Accumulator as Accumulator
     from .accumulator import from_bytes as from_bytes
     from .accumulator import load as load
+    from .comparing import compare as compare
     from .merging import merge as merge
     from .metrics.bounded import Bounded as Bounded
+    from .metrics.comparison import Comparison as Comparison
     from .metrics.counts import Counts as Counts
     from .metrics.report import Report as Report
+    from .metrics.sampling import Interval as Interval
     from .scanning.scan import Options as Options
     from .scanning.scan import evaluate as evaluate
     from .scanning.scan import scan as scan
@@ -29,6 +32,9 @@ _HOMES = {
     "Accumulator": "accumulator",
     "from_bytes": "accumulator",
     "load": "accumulator",
+    "compare": "comparing",
+    "Comparison": "metrics.comparison",
+    "Interval": "metrics.sampling",
     "merge": "merging",
     "Bounded": "metrics.bounded",
     "Counts": "metrics.counts",

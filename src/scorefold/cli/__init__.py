@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..errors import ScorefoldError
+from .compare import compare
 from .demo import demo
 from .evaluate import evaluate
 from .merge import merge
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, merge, report, select, demo],
+    commands=[evaluate, merge, report, select, compare, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="scorefold")

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from .options import json_option
-from .output import show
+from .options import output_options
+from .output import Output
 
 _COUNTRIES = {"de": 2.2, "fr": 2.0, "us": 2.1, "br": 1.2}
 """How far the simulated model separates fraud from the rest in each."""
@@ -13,8 +13,8 @@ _DAYS = ("2026-03-14", "2026-03-15", "2026-03-16", "2026-03-17")
 
 @click.command()
 @click.option("--rows", type=click.IntRange(len(_DAYS), 10**8), default=2_000_000, show_default=True)
-@json_option
-def demo(rows: int, as_json: bool) -> None:
+@output_options
+def demo(rows: int, output: Output) -> None:
     """Simulate a fraud model, evaluate each day apart, and merge the days."""
     from ..merging import merge
     from ..scanning.scan import scan
@@ -30,7 +30,7 @@ def demo(rows: int, as_json: bool) -> None:
             )
             scan(folder / part, by="country", thresholds=[0.1, 0.5]).save(folder / "states" / f"{day}.state")
         click.echo("$ scorefold report states\n", err=True)
-        show(merge(folder / "states").finalize(), as_json)
+        output.show(merge(folder / "states").finalize())
 
 
 def _simulate(folder: Path, rows: int, seed: int) -> None:

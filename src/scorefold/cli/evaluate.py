@@ -2,14 +2,14 @@ from typing import Any
 
 import click
 
-from .options import check_save, counting_options, given, json_option, pairs
-from .output import progress_bar, show
+from .options import check_save, counting_options, given, output_options, pairs, reading_options
+from .output import Output, progress_bar
 
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @counting_options
-@click.option("--skip-bad-files", is_flag=True, help="Go on without unreadable files, and list them.")
+@reading_options
 @click.option("--exact", is_flag=True, help="Read the input again for exact areas.")
 @click.option(
     "--max-error", type=float, metavar="E", help="Read it again if bounds are further apart than this."
@@ -33,10 +33,9 @@ from .output import progress_bar, show
 )
 @click.option("--engine", metavar="NAME", help="Spread the files over dask, ray or spark.")
 @click.option("--address", metavar="URL", help="The engine's cluster [one on this machine].")
-@click.option("--threads", type=int, metavar="N", help="[all cores]")
 @click.option("--save", metavar="STATE", help="Also write the state, to merge or report later.")
-@json_option
-def evaluate(paths: tuple[str, ...], save: str | None, as_json: bool, **options: Any) -> None:
+@output_options
+def evaluate(paths: tuple[str, ...], save: str | None, output: Output, **options: Any) -> None:
     """Evaluate predictions in one pass.
 
     A PATH is a file, folder, glob or URL of Parquet, Arrow, CSV, TSV or JSON Lines, a Delta table,
@@ -49,4 +48,4 @@ def evaluate(paths: tuple[str, ...], save: str | None, as_json: bool, **options:
     options["tags"] = dict(options["tags"])
     with progress_bar() as progress:
         _, report = run(list(paths), given(options) | {"progress": progress}, save)
-    show(report, as_json)
+    output.show(report)

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from .options import check_save, duplicates_option, json_option, listed_option
-from .output import show
+from .options import check_save, duplicates_option, listed_option, output_options
+from .output import Output
 
 
 @click.command()
@@ -12,12 +12,12 @@ from .output import show
 @listed_option("--expect", metavar="PART,...", help="Parts that must be among the states. Repeatable.")
 @click.option("--allow-missing", is_flag=True, help="Merge even if shards or expected parts are missing.")
 @duplicates_option
-@json_option
-def merge(states: tuple[str, ...], save: str, as_json: bool, **options: Any) -> None:
+@output_options
+def merge(states: tuple[str, ...], save: str, output: Output, **options: Any) -> None:
     """Merge saved states into one, and report on it."""
     from .. import merging
 
     check_save(save)
     total = merging.merge(states, **options)
     total.save(save)
-    show(total.finalize(), as_json)
+    output.show(total.finalize())

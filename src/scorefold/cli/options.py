@@ -1,10 +1,12 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import reduce, wraps
 from typing import Any, TypeVar
 
 import click
+
+from .output import Output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -50,7 +52,41 @@ def pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...
     return [(name, from_text(value)) for name, _, value in (text.partition("=") for text in texts)]
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+reading_options = together(
+    click.option("--skip-bad-files", is_flag=True, help="Go on without unreadable files, and list them."),
+    click.option("--threads", type=int, metavar="N", help="[all cores]"),
+)
+
+
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one `output`, which is checked before the command does any work."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+    @click.option("--html", metavar="FILE", help="Also write a page with plots, which works offline.")
+    @click.option("--output", "table", metavar="FILE", help="Also write the tidy table, as .parquet or .csv.")
+    @click.option(
+        "--choose",
+        metavar="AIM",
+        multiple=True,
+        help="Find a threshold for f1, precision>=0.9, recall>=0.8, fpr<=0.01, cost=1:20 or top=1%.",
+    )
+    @click.option(
+        "--require",
+        metavar="GATE",
+        multiple=True,
+        help="Exit with 1 unless, say, 'recall@0.5 >= 0.7' holds overall and in each slice. Repeatable.",
+    )
+    @click.option("--min-rows", default=0, metavar="N", help="Slices with fewer rows are listed, not judged.")
+    @click.option("--min-positives", default=0, metavar="N", help="Likewise for positives.")
+    @wraps(command)
+    def with_output(**options: Any) -> None:
+        output = Output(**{name: options.pop(name) for name in Output._fields})
+        output.check()
+        command(output=output, **options)
+
+    return with_output
+
+
 duplicates_option = click.option(
     "--duplicates",
     type=click.Choice(["refuse", "skip", "count"]),

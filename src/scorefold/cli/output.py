@@ -4,26 +4,72 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 if TYPE_CHECKING:
+    from ..metrics.comparison import Comparison
     from ..metrics.report import Report
 
+_FAILED = 1
 
-def show(report: "Report", as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(report.to_dict(), allow_nan=False))
-        return
-    from rich.console import Console
 
-    from ..render.terminal import as_text, rendered
+class Output(NamedTuple):
+    as_json: bool
+    html: str | None
+    table: str | None
+    choose: tuple[str, ...]
+    require: tuple[str, ...]
+    min_rows: int
+    min_positives: int
 
-    if sys.stdout.isatty():
-        Console().print(rendered(report))
-    else:
-        click.echo(as_text(report))
+    def check(self) -> None:
+        from ..metrics import choice, gates, names
+        from ..render import files
+
+        for aim in self.choose:
+            choice.parse(aim)
+        for text in self.require:
+            names.Metric.parse(gates.Condition.parse(text).name)
+        for path, suffixes in ((self.html, files.PAGES), (self.table, files.TABLES)):
+            if path is not None:
+                files.check(path, suffixes)
+
+    def show(self, subject: "Report | Comparison") -> None:
+        """Print and write all that was asked for. A failed requirement then ends the program."""
+        from ..metrics.export import strict
+        from ..render import files
+
+        verdicts = subject.check(*self.require, min_rows=self.min_rows, min_positives=self.min_positives)
+        choices = subject._choices(self.choose)
+        if self.as_json:
+            data = subject.to_dict()
+            if self.choose:
+                data["choices"] = [
+                    {"aim": aim, "place": place, "choice": strict(found)} for aim, place, found in choices
+                ]
+            if self.require:
+                data |= {"passed": bool(verdicts), "requirements": strict(verdicts)}
+            click.echo(json.dumps(data, allow_nan=False))
+        else:
+            from rich.console import Console
+
+            from ..render.terminal import as_text, rendered
+
+            if sys.stdout.isatty():
+                Console().print(rendered(subject, choices, list(verdicts)))
+            else:
+                click.echo(as_text(subject, choices, list(verdicts)))
+        if self.html:
+            files.write_page(subject.to_html(verdicts), self.html)
+        if self.table:
+            files.write_table(subject.to_frame(), self.table)
+        if not verdicts:
+            click.echo(
+                f"Failed: {'; '.join(dict.fromkeys(own.requirement for own in verdicts.failed))}", err=True
+            )
+            sys.exit(_FAILED)
 
 
 @contextmanager

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from .options import check_save, given, json_option, pairs, thresholds_option
-from .output import show
+from .options import check_save, given, output_options, pairs, thresholds_option
+from .output import Output
 
 
 @click.command()
@@ -23,8 +23,8 @@ from .output import show
 @click.option("--since", metavar="TIME", help="Keep the windows from this start on.")
 @click.option("--until", metavar="TIME", help="Keep the windows before this start.")
 @click.option("--save", metavar="STATE", help="Where to write the narrowed state.")
-@json_option
-def select(state: str, only: list[tuple[str, Any]], save: str | None, as_json: bool, **options: Any) -> None:
+@output_options
+def select(state: str, only: list[tuple[str, Any]], save: str | None, output: Output, **options: Any) -> None:
     """Narrow a state to some thresholds, slices or windows."""
     from ..accumulator import load
 
@@ -35,4 +35,4 @@ def select(state: str, only: list[tuple[str, Any]], save: str | None, as_json: b
     narrowed = load(state).select(where=where, **kept)
     if save:
         narrowed.save(save)
-    show(narrowed.finalize(), as_json)
+    output.show(narrowed.finalize())

@@ -83,14 +83,14 @@ class Bins:
             self.carry[bins] if len(self.carry) else self.carry,
         )
 
-    def edges(self) -> Array:
-        """Return each bin's lower edge."""
+    def edges(self, upper: bool = False) -> Array:
+        """Return each bin's lower edge, or else the highest score that it can hold."""
         if not self.shifts.any():
             return self.witnesses
         from .grid import write_edges
 
         edges = np.empty_like(self.witnesses)
-        write_edges(self.witnesses, self.starts, self.shifts, edges)
+        write_edges(self.witnesses, self.starts, self.shifts, upper, edges)
         return edges
 
     def same_as(self, other: "Bins", weighted: bool) -> bool:

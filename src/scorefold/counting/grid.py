@@ -73,8 +73,21 @@ def edge_of(key: int, shift: int) -> int:
 
 
 @compiled
-def write_edges(scores: Array, starts: Array, shifts: Array, edges: Array) -> None:
-    """Write the lower edge of each score's bin, for histograms that begin at `starts`."""
+def _top_of(key: int, shift: int) -> int:
+    """Return the highest key of the bin that holds `key`."""
+    if shift <= MANTISSA:
+        return min(key | ~locate(key, shift)[0], _INFINITY)
+    edge = edge_of(key, shift)
+    for bit in range(62, -1, -1):
+        while key <= _INFINITY - (1 << bit) and edge_of(key + (1 << bit), shift) == edge:
+            key += 1 << bit
+    return key
+
+
+@compiled
+def write_edges(scores: Array, starts: Array, shifts: Array, upper: bool, edges: Array) -> None:
+    """Write the lowest or highest score of each score's bin, for histograms that begin at `starts`."""
     for histogram in range(len(shifts)):
         for i in range(starts[histogram], starts[histogram + 1]):
-            edges[i] = score_of(edge_of(key_of(scores[i]), shifts[histogram]))
+            key, shift = key_of(scores[i]), shifts[histogram]
+            edges[i] = score_of(_top_of(key, shift) if upper else edge_of(key, shift))

@@ -11,40 +11,43 @@ import numpy as np
 from ..counting.bins import NEGATIVE, POSITIVE, Array, Bins
 from .bounded import UNDEFINED, Bounded
 from .counts import CELLS, RATES, Counts
+from .points import Points
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-def _points(bins: Bins, weighted: bool) -> "pl.DataFrame":
-    """Return the exact counts at each bin's lower edge, from the highest down."""
+def _frame(points: Points) -> "pl.DataFrame":
     import polars as pl
 
-    labeled = np.flatnonzero(bins.mass[:, POSITIVE] + bins.mass[:, NEGATIVE])[::-1]
-    thresholds = bins.edges()[labeled]
     # The curve starts where nothing is predicted positive, but no number lies above an infinite score.
-    start = math.nan if bins.extremes[0, 1] == math.inf else math.inf
-    columns = {"threshold": np.insert(thresholds, 0, start)}
-    for name, label in (("tp", POSITIVE), ("fp", NEGATIVE)):
-        reached = np.cumsum(np.insert(bins.mass[labeled, label], 0, 0), dtype=np.longdouble)
-        columns[name] = reached.astype(np.float64 if weighted else np.int64)
-    return pl.DataFrame(columns)
+    start = math.nan if points.bins.extremes[0, 1] == math.inf else math.inf
+    return pl.DataFrame({"threshold": np.insert(points.edges, 0, start), "tp": points.tp, "fp": points.fp})
 
 
-def roc_curve(bins: Bins, weighted: bool) -> "pl.DataFrame":
+def roc_curve(points: Points) -> "pl.DataFrame":
     import polars as pl
 
     tp, fp = pl.col("tp"), pl.col("fp")
     rates = (fp / fp.last()).alias("fpr"), (tp / tp.last()).alias("tpr")
-    return _points(bins, weighted).select("threshold", *rates, tp, fp)
+    return _frame(points).select("threshold", *rates, tp, fp)
 
 
-def pr_curve(bins: Bins, weighted: bool) -> "pl.DataFrame":
+def pr_curve(points: Points) -> "pl.DataFrame":
     import polars as pl
 
     tp, fp = pl.col("tp"), pl.col("fp")
     rates = (tp / (tp + fp)).alias("precision"), (tp / tp.last()).alias("recall")
-    return _points(bins, weighted).slice(1).select("threshold", *rates, tp, fp)
+    return _frame(points).slice(1).select("threshold", *rates, tp, fp)
+
+
+def gains_curve(points: Points) -> "pl.DataFrame":
+    import polars as pl
+
+    tp, fp = pl.col("tp"), pl.col("fp")
+    share, gain = (tp + fp) / (tp + fp).last(), tp / tp.last()
+    rates = share.alias("share"), gain.alias("gain"), (gain / share).alias("lift")
+    return _frame(points).slice(1).select("threshold", *rates, tp, fp)
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,11 @@ class Estimate:
         if len(defined) < len(corners) and at_edge == at_edge:
             defined.append(at_edge)
         lower, upper = min(defined), max(defined)
-        middle = rate(
-            Counts(*((getattr(self.fewest, cell) + getattr(self.most, cell)) / 2 for cell in CELLS))
-        )
-        return Bounded(min(upper, max(lower, middle)), lower, upper)
+        return Bounded(min(upper, max(lower, rate(self.middle))), lower, upper)
+
+    @property
+    def middle(self) -> Counts:
+        return Counts(*((getattr(self.fewest, cell) + getattr(self.most, cell)) / 2 for cell in CELLS))
 
 
 def estimate(bins: Bins, cuts: Array, weighted: bool) -> Estimate:

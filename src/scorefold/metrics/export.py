@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..state import layout
 from ..state.layout import WINDOW, Dimensions
-from .bounded import Bounded
 from .classes import AVERAGINGS, ClassCounts, Confusion, LabelCounts
 from .counts import AVERAGED, CELLS, RATES, Counts
+from .names import Metric
 from .ranking import AREAS
+from .sampling import LEVEL, NO_INTERVAL
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,18 +21,38 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 _MOST_MATRIX_CELLS = 1 << 22
 _ROWS = ("rows", "unlabeled", "skipped", "ignored")
-_COLUMNS = ("split", "window", "class", "average", "threshold", "metric", "value", "lower", "upper")
+_COLUMNS: tuple[str, ...] = (
+    "split",
+    "window",
+    "class",
+    "average",
+    "threshold",
+    "metric",
+    "value",
+    "lower",
+    "upper",
+)
+_COLUMNS += ("ci_low", "ci_high")
+_FURTHER = ("ks", "gini", "ece")
+_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
+_SAMPLED = {name: Metric.parse(name) for name in ("accuracy", "precision", "recall", "specificity", "f1")}
 
 
 def to_dict(report: "Report") -> dict[str, Any]:
-    out = {"schema_version": SCHEMA_VERSION, **_own(report)}
+    out = {"schema_version": SCHEMA_VERSION, **_own(report), **_further(report), "confidence_level": LEVEL}
+    if report.task == "binary":
+        out["gains"] = [
+            strict({"share": share, "gain": report.gain(share), "lift": report.lift(share)})
+            for share in _SHARES
+        ]
+        out |= {"calibration": strict(report.calibration().bins), "best_f1": strict(report.choose.best_f())}
     out["settings"] = {
         name: list(v) if isinstance(v, tuple) else v for name, v in report.settings.to_dict().items()
     }
     out |= {"tags": report.tags, "distinct_ids": report.distinct_ids}
     out["bad_files"] = [{"file": name, "reason": reason} for name, reason in report.bad_files.items()]
     for names in splits(report):
-        groups = [{"key": _key(key), "report": _own(part)} for key, part in report._split(names).items()]
+        groups = [{"key": strict(key), "report": _own(part)} for key, part in report._split(names).items()]
         if len(names) > 1:
             out["cross"] = {
                 "columns": ["window" if name is WINDOW else name for name in names],
@@ -50,24 +71,22 @@ def splits(report: "Report") -> list[Dimensions]:
     return [(name,) for name in free] + [free] * (len(free) > 1)
 
 
-def _key(key: Any) -> Any:
-    return (
-        list(map(_key, key))
-        if isinstance(key, tuple)
-        else key.isoformat()
-        if isinstance(key, datetime)
-        else key
-    )
-
-
-def _strict(value: Any) -> Any:
-    if type(value) is Bounded:
-        return {name: _strict(end) for name, end in zip(value._fields, value, strict=True)}
-    return value if math.isfinite(value) else None if value != value else str(value)
+def strict(value: Any) -> Any:
+    """Turn results into JSON data. Named tuples become objects."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if value != value else str(value)
+    if isinstance(value, tuple | list):
+        items = map(strict, value)
+        return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else list(items)
+    if isinstance(value, dict):
+        return {name: strict(item) for name, item in value.items()}
+    if isinstance(value, Counts):
+        return _fields(value, CELLS + RATES)
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def _fields(source: Any, names: Iterable[str]) -> dict[str, Any]:
-    return {name: _strict(getattr(source, name)) for name in names}
+    return {name: strict(getattr(source, name)) for name in names}
 
 
 def _own(report: "Report") -> dict[str, Any]:
@@ -79,13 +98,19 @@ def _own(report: "Report") -> dict[str, Any]:
     else:
         out |= {name: _fields(getattr(report, name), AREAS + AVERAGED) for name in AVERAGINGS}
     if report.task == "multiclass":
-        out["roc_auc_ovo"] = _strict(report.roc_auc_ovo)
+        out["roc_auc_ovo"] = strict(report.roc_auc_ovo)
         out["top_k_accuracy"] = [
-            {"k": k, "value": _strict(report.top_k_accuracy(k))} for k in report.settings.top_k
+            {"k": k, "value": strict(report.top_k_accuracy(k))} for k in report.settings.top_k
         ]
-    out["thresholds"] = [{"threshold": cut, **_decided(report.at(cut))} for cut in report.settings.cuts]
-    out["decisions"] = None if report.decisions is None else _decided(report.decisions)
+    names = AREAS[:2] + ("prevalence",) * (report.task == "binary")
+    out["intervals"] = {name: strict(report.interval(name)) for name in names}
+    weighted = report._readings.state.weighted
+    out["thresholds"] = [
+        {"threshold": cut, **_decided(report.at(cut), weighted)} for cut in report.settings.cuts
+    ]
+    out["decisions"] = None if report.decisions is None else _decided(report.decisions, weighted)
     if isinstance(report.decisions, Confusion):
+        out["decisions"]["intervals"] = {"accuracy": strict(report.interval("accuracy"))}
         fits = len(report._reading.section.groups) * report.settings.width**2 <= _MOST_MATRIX_CELLS
         out["decisions"]["confusion_matrix"] = report.decisions.confusion_matrix.tolist() if fits else None
     if report.task != "binary":
@@ -93,9 +118,18 @@ def _own(report: "Report") -> dict[str, Any]:
     return out
 
 
-def _decided(decided: Counts | ClassCounts) -> dict[str, Any]:
+def _further(report: "Report") -> dict[str, Any]:
+    """Gather what takes a histogram of its own to work out, and is left out for slices and classes."""
+    return {name: strict(report.metric(name)) for name in _FURTHER} if report.task == "binary" else {}
+
+
+def _decided(decided: Counts | ClassCounts, weighted: bool) -> dict[str, Any]:
     if isinstance(decided, Counts):
-        return _fields(decided, CELLS + RATES)
+        intervals = {
+            name: strict(NO_INTERVAL if weighted else metric.of_counts(decided, LEVEL))
+            for name, metric in _SAMPLED.items()
+        }
+        return strict(decided) | {"intervals": intervals}
     out: dict[str, Any] = {name: _fields(getattr(decided, name), AVERAGED) for name in AVERAGINGS}
     if isinstance(decided, Confusion):
         return _fields(decided, ("accuracy", "balanced_accuracy", "mcc", "kappa")) | out
@@ -109,8 +143,8 @@ def _decided(decided: Counts | ClassCounts) -> dict[str, Any]:
 def to_frame(report: "Report") -> "pl.DataFrame":
     import polars as pl
 
-    columns = [name for name in report.settings.by if name not in report._key]
-    rows = [(None,) * (2 + len(columns)) + metric for metric in _metrics(_own(report))]
+    columns = report._free_columns
+    rows = [(None,) * (2 + len(columns)) + metric for metric in _metrics(_own(report) | _further(report))]
     for names in splits(report):
         split = ", ".join("window" if name is WINDOW else name for name in names)
         for key, part in report._split(names).items():
@@ -119,7 +153,7 @@ def to_frame(report: "Report") -> "pl.DataFrame":
             head = (split, *map(values.get, columns), window and int(window.timestamp()) * 1000)
             rows += [head + metric for metric in _metrics(_own(part))]
     titles = [_COLUMNS[0], *(f"by_{name}" if name in _COLUMNS else name for name in columns), *_COLUMNS[1:]]
-    types: dict[str, Any] = dict.fromkeys(("threshold", "value", "lower", "upper"), pl.Float64)
+    types: dict[str, Any] = dict.fromkeys(("threshold", *_COLUMNS[-5:]), pl.Float64)
     types |= {"split": pl.String, "average": pl.String, "window": pl.Int64}
     series = [
         pl.Series(title, values, types.get(title), strict=False)
@@ -132,7 +166,7 @@ def to_frame(report: "Report") -> "pl.DataFrame":
 def _metrics(
     data: dict[str, Any], name: Any = None, average: str | None = None, threshold: float | None = None
 ) -> Iterator[tuple[Any, ...]]:
-    """Flatten JSON data into class, average, threshold, metric, value, lower and upper."""
+    """Flatten JSON data into class, average, threshold, metric, value, bounds and interval."""
     for metric, value in data.items():
         if metric in AVERAGINGS:
             areas = "task" in data and data["decisions"] is not None  # The rates follow under "decisions".
@@ -146,7 +180,11 @@ def _metrics(
         elif metric == "per_class":
             yield from (row for own in value for row in _metrics(own["report"], own["key"]))
         elif metric == "top_k_accuracy":
-            yield from ((name, None, None, f"top_{top['k']}_accuracy", *[top["value"]] * 3) for top in value)
-        elif metric not in ("task", "notes", "threshold", "confusion_matrix"):
-            ends = value.values() if isinstance(value, dict) else [value] * 3
+            yield from (
+                (name, None, None, f"top_{top['k']}_accuracy", *[top["value"]] * 3, None, None)
+                for top in value
+            )
+        elif metric not in ("task", "notes", "threshold", "confusion_matrix", "intervals"):
+            ends = [*value.values()] if isinstance(value, dict) else [value] * 3
+            ends += data.get("intervals", {}).get(metric, {"low": None, "high": None}).values()
             yield name, average, threshold, metric, *(None if end is None else float(end) for end in ends)

@@ -33,6 +33,11 @@ def of(report: "Report") -> Iterator[str]:
     yield from _binary(report) if report.task == "binary" else _classes(report)
     if report.settings.negative_rate != 1:
         yield f"Each negative row counts {1 / report.settings.negative_rate:g} times, by negative_rate."
+    if report._readings.state.weighted and not report._key and report._class is None:
+        yield (
+            "Confidence intervals are withheld: the rows have weights, and their sums do not tell "
+            "how many independent rows they are worth."
+        )
 
 
 def _merged(report: "Report") -> Iterator[str]:

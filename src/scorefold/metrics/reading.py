@@ -10,7 +10,7 @@ from ..state.layout import CLASS, PAIR, Dimensions
 from ..state.section import Key, Section
 from ..state.state import State
 from ..state.values import sort_key
-from . import ranking
+from . import ranking, sampling
 from .bounded import UNDEFINED, Bounded, bounded_mean
 from .counts import Counts
 
@@ -62,6 +62,11 @@ class Reading:
                 ranked_bins(self._state, self.section, kind), self._state.weighted
             )
         return self._areas[kind]
+
+    @cached_property
+    def variances(self) -> Array:
+        """See `sampling.variances`."""
+        return sampling.variances(self.section.bins[CLASS])
 
     def counts(self, kind: str, entries: slice, threshold: int) -> list[Counts]:
         """Return some entries' counts at the threshold with this number."""

@@ -2,14 +2,13 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..counting.bins import Bins
 from ..counting.totals import LOG_LOSS, SCORE, SQUARED_ERROR
 from ..errors import SettingsError, listed, option, quoted
 from ..state import layout, reshape, thresholds
@@ -18,20 +17,26 @@ from ..state.section import Key
 from ..state.settings import Settings
 from ..state.state import State
 from ..state.values import Value
-from . import curves, export, notes
+from . import calibration, curves, export, gates, notes, separation, worst
 from .bounded import UNDEFINED, Bounded, bounded_mean, ratio
+from .calibration import Calibration
+from .choice import Chooser, Chosen
 from .classes import Average, Averaging, ByClass, ClassCounts, Confusion, LabelCounts
 from .counts import WITHHELD, Counts, pooled
 from .curves import Estimate
 from .groups import Groups
+from .names import Metric
+from .points import Points
 from .reading import Reading, Readings
+from .sampling import LEVEL, Interval
+from .shown import Shown
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Shown):
     """The metrics of all rows, or of one slice, window or class. It never changes."""
 
     _readings: Readings
@@ -168,17 +173,69 @@ class Report:
 
     def estimate_at(self, threshold: float) -> Estimate:
         """Bound every count and rate at any threshold."""
-        if self.task != "binary":
-            raise SettingsError("estimate_at is for one class at a time: use report.per_class[name].")
+        bins = self._points.bins
         replace(self.settings, thresholds=(threshold,))  # Refuses what could not be declared either.
         if (number := self._declared(threshold)) is not None:
             return Estimate(*self._reading.counts(CLASS, self._entries, number) * 2)
         state = self._readings.state
-        types = state.score_types or {"float64"}
         cuts = np.concatenate(
-            [thresholds.as_scores([threshold], name, self.settings.logits) for name in types]
+            [thresholds.as_scores([threshold], name, self.settings.logits) for name in self._score_types]
         )
-        return curves.estimate(self._reading.histogram(CLASS, self._entries.start), cuts, state.weighted)
+        return curves.estimate(bins, cuts, state.weighted)
+
+    @property
+    def choose(self) -> Chooser:
+        """Finds the best threshold for an aim, as in `report.choose.best_f()` or `report.choose("f1")`."""
+        points, cuts = self._points, () if self._readings.thresholds_withheld else self.settings.cuts
+        return Chooser(points, {cut: self.at(cut) for cut in cuts}, self._score_types, self.settings.logits)
+
+    @property
+    def ks(self) -> Bounded:
+        """The Kolmogorov-Smirnov distance between the scores of positives and of negatives."""
+        return separation.ks(self._points)
+
+    @property
+    def gini(self) -> Bounded:
+        return Bounded(*(2 * end - 1 for end in self.roc_auc))
+
+    def partial_auc(self, max_fpr: float, *, standardized: bool = True) -> Bounded:
+        """Return the area under the ROC curve up to `max_fpr`, scaled as scikit-learn does: 0.5 is chance."""
+        return separation.partial_auc(self._points, max_fpr, standardized)
+
+    def gain(self, share: float) -> Bounded:
+        """Return the share of all positives that this share of the highest scores finds."""
+        return separation.gain(self._points, share)
+
+    def lift(self, share: float) -> Bounded:
+        """Return how many times as many positives as chance this share of the highest scores finds."""
+        return Bounded(*(end / share for end in self.gain(share)))
+
+    def calibration(self, bins: int = 10) -> Calibration:
+        """Return the reliability table and the expected calibration error."""
+        points = self._points
+        return calibration.of(points if self._readings.probabilities else None, bins, self.settings.logits)
+
+    def metric(self, name: str) -> Bounded:
+        """Return any metric by its name, such as "roc_auc", "recall@0.5", "lift@10%" or "micro.f1"."""
+        return Metric.parse(name).of(self)
+
+    def interval(self, name: str, level: float = LEVEL) -> Interval:
+        """Return the confidence interval of a `metric`. It is NaN with weights, and where there is none."""
+        return Metric.parse(name).interval(self, level)
+
+    def roc_auc_interval(self, level: float = LEVEL) -> Interval:
+        return self.interval("roc_auc", level)
+
+    def average_precision_interval(self, level: float = LEVEL) -> Interval:
+        return self.interval("average_precision", level)
+
+    def check(self, *requirements: str, min_rows: int = 0, min_positives: int = 0) -> gates.Verdicts:
+        """Judge requirements such as "roc_auc >= 0.9". The result is true if none failed."""
+        return gates.judge(self, requirements, min_rows, min_positives)
+
+    def worst(self, *columns: str, metric: str | None = None, count: int | None = None) -> list[Any]:
+        """List the key and report of slices, those first that are most surely bad."""
+        return worst.first(self.by(*columns), count, metric)
 
     @cached_property
     def decisions(self) -> Any:
@@ -226,6 +283,10 @@ class Report:
         """Return `threshold`, `precision`, `recall`, `tp` and `fp`, and `class` where there are several."""
         return self._curve(curves.pr_curve)
 
+    def gains_curve(self) -> "pl.DataFrame":
+        """Return `threshold`, `share`, `gain`, `lift`, `tp` and `fp`, and `class` where there are several."""
+        return self._curve(curves.gains_curve)
+
     @property
     def per_class(self) -> Mapping[Value, "Report"]:
         """Each class against the rest. It is empty for binary labels."""
@@ -237,7 +298,7 @@ class Report:
         if not self._key and (tags := self.tags.keys() & columns):
             whole = Report.of(reshape.with_tag_columns(self._readings.state, tags))
             return replace(whole, _class=self._class).by(*columns)
-        free = [name for name in self.settings.by if name not in self._key]
+        free = self._free_columns
         if not columns or len(set(columns)) < len(columns) or not all(name in free for name in columns):
             known = f"It can be split by {listed(free)}" if free else f"Count with {option('by')}"
             raise SettingsError(f"This report cannot be split by {listed(columns) or 'nothing'}. {known}.")
@@ -265,10 +326,9 @@ class Report:
     def __repr__(self) -> str:
         return f"<Report: {self.task}, {self.rows:,} rows, ROC-AUC {self.roc_auc:.4f}>"
 
-    def __str__(self) -> str:
-        from ..render.terminal import as_text
-
-        return as_text(self)
+    def _choices(self, aims: Sequence[str]) -> list[Chosen]:
+        parts = [({"class": name}, own) for name, own in self.per_class.items()] or [({}, self)]
+        return [(aim, place, own.choose(aim)) for aim in aims for place, own in parts]
 
     @cached_property
     def _reading(self) -> Reading:
@@ -290,6 +350,29 @@ class Report:
         if self._has_scores or self.decisions is None:
             return self._scored
         return [self.decisions] if self.task == "binary" else self.decisions.classes
+
+    @cached_property
+    def _points(self) -> Points:
+        if self.task != "binary":
+            raise SettingsError("This is for one class at a time: use report.per_class[name].")
+        return Points(self._reading.histogram(CLASS, self._entries.start), self._readings.state.weighted)
+
+    @property
+    def _variances(self) -> list[float]:
+        return self._reading.variances[self._entries.start].tolist()
+
+    @cached_property
+    def _decided(self) -> Any:
+        """The counts that stand for the model's decisions."""
+        return self.decisions or self.at(self.settings.main_cut)
+
+    @property
+    def _score_types(self) -> frozenset[str]:
+        return self._readings.state.score_types or frozenset({"float64"})
+
+    @property
+    def _free_columns(self) -> list[str]:
+        return [name for name in self.settings.by if name not in self._key]
 
     @property
     def _has_scores(self) -> bool:
@@ -319,7 +402,7 @@ class Report:
     def _average(self, averaging: Averaging) -> Average:
         if self.task == "binary":
             raise SettingsError(f"{averaging} is an average over classes, and this report is binary.")
-        classes = (self.decisions or self.at(self.settings.main_cut)).classes
+        classes = self._decided.classes
         return Average(classes, averaging, *(self._area(area, averaging) for area in range(3)))
 
     def _mean(self, kind: str, entries: slice, name: int) -> float:
@@ -332,15 +415,12 @@ class Report:
         ranks, amounts = self._reading.cells(RANK, self._group)
         return ratio(amounts[ranks < rank].sum().item(), amounts.sum().item())
 
-    def _curve(self, draw: Callable[[Bins, bool], "pl.DataFrame"]) -> "pl.DataFrame":
+    def _curve(self, draw: Callable[[Points], "pl.DataFrame"]) -> "pl.DataFrame":
         import polars as pl
 
-        entries = range(self._entries.start, self._entries.stop)
-        frames = [
-            draw(self._reading.histogram(CLASS, entry), self._readings.state.weighted) for entry in entries
-        ]
         if self.task == "binary":
-            return frames[0]
+            return draw(self._points)
+        frames = [draw(own._points) for own in self.per_class.values()]
         names = pl.Series("class", self.settings.classes, strict=False)
         return pl.concat(frames).insert_column(
             0, names[np.repeat(range(len(frames)), list(map(len, frames)))]

@@ -17,7 +17,7 @@ from ..sources.source import Piece, Source
 from ..state.coverage import Segment, joined
 from ..state.state import State
 from ..state.tags import Tags
-from ..tally import Shared, Tally
+from ..tally import Counter, Shared, Tally
 from . import classes
 from .roles import Roles
 from .work import Work
@@ -53,6 +53,16 @@ class Job:
 
     def count(self, sources: list[Source], progress: Progress | None = None) -> State | None:
         """Return None if there is no row to tell the classes."""
+        return next(iter(self.count_apart(sources, progress, 1, lambda _, tallies: tallies[0])), None)
+
+    def count_apart(
+        self,
+        sources: list[Source],
+        progress: Progress | None,
+        copies: int,
+        together: Callable[[list[State], list[Tally]], Counter],
+    ) -> list[State]:
+        """Count into several states in one pass. `together` feeds one thread's tallies of them."""
         bad: dict[Source, UnreadableFileError] = {}
         while True:
             good = [source for source in sources if source not in bad]
@@ -60,25 +70,26 @@ class Job:
             own: Iterable[Piece] = reading.pieces()
             if self.undecided:
                 if not (first := list(islice(self._filled(own), 1))):
-                    return None
+                    return []
                 again = not self.roles.scored and all(source.repeatable for source in good)
                 found = self.survey(good) if again else classes.survey(self.settings, self.roles, first)
                 job, own = self.decided(found), chain(first, own)
-            state = job.empty()
-            counted = reading.feed(own, partial(Tally, state, Shared()), progress)
+            states, shared = [job.empty() for _ in range(copies)], [Shared() for _ in range(copies)]
+            make = partial(lambda *each: together(each[0], list(map(Tally, *each))), states, shared)
+            counted = reading.feed(own, make, progress)
             # A file that failed midway has left rows behind, and only a pass without it removes them.
             if not (spoilt := [error for source, error in bad.items() if source in counted]):
                 break
             if not all(source.repeatable for source in good):
                 raise spoilt[0]
-        state.bad_files = {
-            source.name: str(error).removeprefix(source.name).lstrip(", ") for source, error in bad.items()
+        reasons = {
+            source.name: str(why).removeprefix(source.name).lstrip(", ") for source, why in bad.items()
         }
-        state.coverage = joined(self._coverage(counted))
-        return state
+        coverage = joined(self._coverage(counted))
+        return [replace(state, bad_files=reasons, coverage=coverage) for state in states]
 
     def count_again(
-        self, sources: list[Source], tally: Callable[[], Tally], progress: Progress | None
+        self, sources: list[Source], tally: Callable[[], Counter], progress: Progress | None
     ) -> int:
         """Feed sources that a first pass has read to other tallies. Return the number of rows."""
         reading = _Pass(self, sources, {})
@@ -110,7 +121,7 @@ class _Pass:
         return map(self._job.roles.passing, self._work.pieces())
 
     def feed(
-        self, own: Iterable[Piece], make_tally: Callable[[], Tally], progress: Progress | None
+        self, own: Iterable[Piece], make_tally: Callable[[], Counter], progress: Progress | None
     ) -> dict[Source, int]:
         """Count `own` on this thread, and further pieces on others. Return each source's rows."""
         counted: dict[Source, int] = {}

@@ -10,7 +10,7 @@ from ..sources.batch import slice_role
 from ..sources.columns import as_column, categories, take
 from ..sources.source import Piece, Wanted
 from ..state.values import from_text
-from ..tally import Tally
+from ..tally import Counter
 
 
 def names_of(columns: Any) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ class Roles:
         columns = {name: piece.columns[name] for name in self.columns[role]}
         return columns if len(columns) > 1 else next(iter(columns.values()), None)
 
-    def count(self, piece: Piece, tally: Tally, strict: bool) -> int:
+    def count(self, piece: Piece, tally: Counter, strict: bool) -> int:
         try:
             others = {role: self.arguments(piece, role) for role in self.columns}
             others["by"] = {name: self._slice(piece, name) for name in self.by} or None

@@ -93,10 +93,9 @@ def run(data: Any, given: Mapping[str, Any], save: PathLike | None = None) -> tu
         from . import second_pass
 
         aim = second_pass.Aim.of(0 if options.exact else options.max_error, options.memory_limit)
-    with _runner(data, options) as everything:
-        job = replace(job, threads=options.threads or (1 if everything.engine else cores()))
+    twice = f"A scan with {option('exact')} or {option('max_error')}" if aim else ""
+    with opened(data, options, job, twice) as (everything, job):
         own, stamps = everything, job.roles.stamps() | {"tags": tagging.as_text(job.tags), "part": part}
-        _check_input(everything, options)
         if shard:
             stamps["shard"] = shard.name(
                 everything.sources, *job.roles.stamps().values(), "skip" * job.skip_bad_files
@@ -143,7 +142,8 @@ def checked(given: Mapping[str, Any]) -> tuple[Options, Job]:
 
 
 @contextmanager
-def _runner(data: Any, options: Options) -> Iterator[Runner]:
+def opened(data: Any, options: Options, job: Job, twice: str) -> Iterator[tuple[Runner, Job]]:
+    """`twice` names what will read the input again, if anything."""
     frame = data if engines.name_of_frame(data) else None
     sources = sources_of(data, options.filesystem) if frame is None else []
     for source in sources if options.engine or options.address else ():
@@ -153,20 +153,26 @@ def _runner(data: Any, options: Options) -> Iterator[Runner]:
                 "Give paths, or a frame of the engine's own."
             )
     with engines.connected(frame, options.engine, options.address) as engine:
-        yield Runner(sources, frame, engine, options.progress)
+        _check_input(everything := Runner(sources, frame, engine, options.progress), options, twice)
+        yield everything, replace(job, threads=options.threads or (1 if engine else cores()))
 
 
-def _check_input(everything: Runner, options: Options) -> None:
+def _check_input(everything: Runner, options: Options, twice: str) -> None:
     files = everything.frame is None and all(source.identity for source in everything.sources)
     for name in ("shard", "resume"):
         if getattr(options, name) and not files:
             raise InputError(f"{option(name)} is for files, and not for frames or standard input.")
-    for source in everything.sources if options.twice else ():
+    for source in everything.sources if twice else ():
         if not source.repeatable:
             raise InputError(
-                f"{option('exact')} and {option('max_error')} read the rows twice, but {source.name} can "
-                "be read only once. Write it to a file first, or do with the bounds of one pass."
+                f"{twice} reads the rows twice, but {source.name} can be read only once. "
+                "Write it to a file first."
             )
+
+
+def check_any_read(state: State, everything: Runner) -> None:
+    if state.bad_files and len(state.bad_files) == len(everything.sources):
+        raise InputError("No file could be read. {}: {}".format(*next(iter(state.bad_files.items()))))
 
 
 def _count(
@@ -190,8 +196,7 @@ def _count(
     if not state:  # No row has told the classes. This pass finds none either, but lists the bad files.
         job = job.decided(classes.Survey())
         state = (job.count(own.sources) if own.frame is None and not checkpoint else None) or job.empty()
-    if state.bad_files and len(state.bad_files) == len(everything.sources):
-        raise InputError("No file could be read. {}: {}".format(*next(iter(state.bad_files.items()))))
+    check_any_read(state, everything)
     # A part or shard without rows has still been done.
     marker = [Segment("", "", 0, 0)] * bool((stamps["part"] or options.shard) and not state.coverage)
     state = replace(state, coverage=tuple(map(stamp, [*state.coverage, *marker])))

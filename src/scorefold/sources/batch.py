@@ -9,6 +9,7 @@ from ..counting.bins import NEGATIVE, UNLABELED, Array
 from ..errors import ColumnError, InputError, listed, option, quoted, renumbered
 from ..state import layout
 from ..state.settings import Settings
+from ..state.state import State
 from ..state.values import Value, all_plain, label_key
 from .columns import Categories, Column, as_column, categories, crossed, length, one_dimensional, take
 from .ids import id_numbers
@@ -36,8 +37,37 @@ class Batch(NamedTuple):
     keys: list[Categories]
     """Each row's key in every section but the whole."""
     negative: Value
-    ignored: int
     ids: Array | None = None
+    kept: Array | None = None
+    """The positions of the rows among those given, if any were ignored."""
+    ignored: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.rows.labels.shape[-1] + self.ignored
+
+    def with_scores(self, scores: Array) -> "Batch":
+        """Return the same rows with another model's flat floats."""
+        scores, score_type = _widened(scores if self.kept is None else scores[self.kept])
+        return self._replace(rows=self.rows._replace(scores=scores), score_type=score_type)
+
+
+def checked_batch(state: State, strict: bool, labels: Any, scores: Any, others: dict[str, Any]) -> Batch:
+    """`others` has the further arguments of `Accumulator.update`, where any is given."""
+    settings, negative, batch = state.settings, state.negative, None
+    if not (others or strict or labels is None or scores is None):
+        batch = plain_batch(labels, scores, settings, negative)
+    if batch is None:
+        batch = check(
+            gather(settings, {"labels": labels, "scores": scores, **others}), settings, negative, strict
+        )
+    if (type(scores) is not np.ndarray or scores.itemsize == 2) and "bfloat16" in _type_name(scores):
+        return batch._replace(score_type="bfloat16")
+    return batch
+
+
+def _widened(scores: Array) -> tuple[Array, str]:
+    return scores.astype(np.float32) if scores.itemsize == 2 else scores, _SCORE_TYPES[scores.itemsize]
 
 
 def slice_role(name: str) -> str:
@@ -57,7 +87,7 @@ def plain_batch(labels: Any, scores: Any, settings: Settings, negative: Value) -
     codes = LabelCoder(settings, negative).numeric(labels) if scores.dtype.char in "fd" else None
     if codes is None:
         return None
-    return Batch(Rows(codes, scores, None, None), _SCORE_TYPES[scores.itemsize], [], negative, 0)
+    return Batch(Rows(codes, scores, None, None), _SCORE_TYPES[scores.itemsize], [], negative)
 
 
 def gather(settings: Settings, given: dict[str, Any]) -> dict[str, Column]:
@@ -116,15 +146,13 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
             batch = check(
                 {role: take(column, kept) for role, column in columns.items()}, settings, negative, strict
             )
-        return batch._replace(ignored=batch.ignored + len(keep) - len(kept))
+        kept = kept if batch.kept is None else kept[batch.kept]
+        return batch._replace(kept=kept, ignored=len(keep) - len(kept))
 
     scores = predictions = None
     score_type = ""
     if "scores" in columns:
-        scores = _scores(columns["scores"], settings, coder.negative)
-        score_type = _SCORE_TYPES[scores.itemsize]
-        if scores.itemsize == 2:
-            scores = scores.astype(np.float32)
+        scores, score_type = _widened(_scores(columns["scores"], settings, coder.negative))
     if "predictions" in columns:
         predictions = np.minimum(coder.code(columns["predictions"], "predictions"), missing_code(settings))
     weights = _weights(columns["weights"]) if "weights" in columns else None
@@ -137,7 +165,7 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
         _refuse_missing(rows, settings)
     keys = _keys(columns, settings) if settings.by or settings.every else []
     ids = id_numbers(columns["ids"]) if "ids" in columns else None
-    return Batch(rows, score_type, keys, coder.negative, 0, ids)
+    return Batch(rows, score_type, keys, coder.negative, ids)
 
 
 def _mask(column: Column) -> Array:
@@ -229,3 +257,9 @@ def _keys(columns: dict[str, Column], settings: Settings) -> list[Categories]:
     for other in alone[1:]:
         cross = crossed(cross, other)
     return [*alone, cross]
+
+
+def _type_name(values: Any) -> str:
+    """Name the type that scores had before they were widened for NumPy."""
+    kind = getattr(values, "dtype", None)
+    return kind.type.__name__ if isinstance(kind, np.dtype) else str(kind)

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -98,16 +98,22 @@ def read(content: Any, name: str) -> State:
         ) from None
 
 
-def check_target(location: Location) -> None:
-    """Before a long run, refuse a place where its state could not be saved, or would replace other data."""
+def _is_state(location: Location) -> bool:
+    with suppress(pa.ArrowException, OSError), location.system.open_input_file(location.path) as file:
+        return HEADER in (pq.read_metadata(file).metadata or {})
+    return location.path.endswith(".state")
+
+
+def check_target(
+    location: Location, kind: str = "scorefold state", replaceable: Callable[[Location], bool] = _is_state
+) -> None:
+    """Before a long run, refuse a place where its result could not be saved, or would replace other data."""
     try:
         info = location.system.get_file_info(location.path)
         if info.type == fs.FileType.Directory:
-            raise StateError(f"{location.name} is a folder. Give the state a file name.")
-        if info.is_file and info.size and not _is_state(location):
-            raise StateError(
-                f"{location.name} exists, and is no scorefold state. Remove it, or choose another name."
-            )
+            raise StateError(f"{location.name} is a folder. Give a file name.")
+        if info.is_file and info.size and not replaceable(location):
+            raise StateError(f"{location.name} exists, and is no {kind}. Remove it, or choose another name.")
         if location.local and not info.is_file:
             os.makedirs(folder := os.path.dirname(location.path), exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
@@ -115,15 +121,13 @@ def check_target(location: Location) -> None:
         raise StateError(f"{location.name} cannot be written: {reason(error)}.") from None
 
 
-def _is_state(location: Location) -> bool:
-    with suppress(pa.ArrowException, OSError), location.system.open_input_file(location.path) as file:
-        return HEADER in (pq.read_metadata(file).metadata or {})
-    return location.path.endswith(".state")
-
-
 def save(state: State, location: Location) -> None:
+    write_to(location, lambda sink: write(state, sink))
+
+
+def write_to(location: Location, fill: Callable[[Any], None]) -> None:
     try:
-        location.write(lambda sink: write(state, sink))
+        location.write(fill)
     except OSError as error:
         raise StateError(f"{location.name} cannot be written: {reason(error)}.") from None
 

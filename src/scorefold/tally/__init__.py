@@ -1,6 +1,6 @@
 """Counting checked batches into a state."""
 
 from .shared import Shared
-from .tally import Tally
+from .tally import Counter, Tally
 
-__all__ = ["Shared", "Tally"]
+__all__ = ["Counter", "Shared", "Tally"]

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..counting.rows import looked_up
 from ..errors import ColumnError
-from ..sources.batch import Batch, Rows, check, gather, plain_batch
+from ..sources.batch import Batch, Rows, checked_batch
 from ..sources.labels import stray_label
 from ..state import layout
 from ..state.ids import united
@@ -23,6 +23,14 @@ _BLOCK_CELLS = 1 << 20
 _SMALL_CELLS = 1 << 16
 _STAGED_CELLS = 1 << 19
 _STAGED_BATCHES = 1 << 11
+
+
+class Counter(Protocol):
+    """What a scan feeds."""
+
+    def update(self, strict: bool, labels: Any, scores: Any, others: dict[str, Any]) -> int: ...
+
+    def flush(self) -> None: ...
 
 
 class Tally:
@@ -44,22 +52,11 @@ class Tally:
         self._weighted = False
 
     def update(self, strict: bool, labels: Any, scores: Any, others: dict[str, Any]) -> int:
-        """Take all of a batch, or raise and take none of it. Return its number of rows.
+        """Take all of a batch, or raise and take none of it. Return its number of rows."""
+        self.add(batch := checked_batch(self._state, strict, labels, scores, others))
+        return batch.size
 
-        `others` has the further arguments of `Accumulator.update`, where any is given.
-        """
-        settings, negative, batch = self._settings, self._state.negative, None
-        if not (others or strict or labels is None or scores is None):
-            batch = plain_batch(labels, scores, settings, negative)
-        if batch is None:
-            columns = gather(settings, {"labels": labels, "scores": scores, **others})
-            batch = check(columns, settings, negative, strict)
-        if type(scores) is not np.ndarray or scores.itemsize == 2:
-            batch = batch._replace(score_type="bfloat16") if "bfloat16" in _type_name(scores) else batch
-        self._add(batch)
-        return batch.rows.labels.shape[-1] + batch.ignored
-
-    def _add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> None:
         rows = batch.rows
         if batch.ids is not None and not self._ids:
             self._ids = IdTally(self._state.tags)
@@ -154,9 +151,3 @@ class Tally:
         while self._sections:
             self._sections[-1].fold()
             self._sections.pop()
-
-
-def _type_name(values: Any) -> str:
-    """Name the type that scores had before they were widened for NumPy."""
-    kind = getattr(values, "dtype", None)
-    return kind.type.__name__ if isinstance(kind, np.dtype) else str(kind)
