@@ -1,0 +1,25 @@
+"""One plain sentence for each metric, on when to use it. docs/choosing.md has the same ones."""
+
+ADVICE = {
+    "roc_auc": "Use it to judge ranking before choosing a threshold, but not alone when positives are rare.",
+    "average_precision": "Use it when positives are rare, and read it against the prevalence.",
+    "pr_auc": "Use it for rare positives where others report the trapezoid area, which ties can flatter.",
+    "ks": "Use it for the widest gap that any one threshold opens between positives and negatives.",
+    "gini": "Use it for ROC-AUC on a scale from 0 for guessing to 1 for perfect, as in credit scoring.",
+    "log_loss": "Use it when the probabilities themselves are used, and a confident mistake is costly.",
+    "brier": "Use it to judge probabilities without letting a few confident mistakes decide.",
+    "ece": "Use it to check that a score of 0.8 comes true about 8 times in 10.",
+    "prevalence": "Read it first, since precision and accuracy move with the share of positives.",
+    "precision": "Use it when acting on a false alarm wastes effort or money.",
+    "recall": "Use it when a missed case is the costly mistake.",
+    "f1": "Use it for one number when false alarms and missed cases matter about equally.",
+    "f0_5": "Use it for one number when false alarms matter more than missed cases.",
+    "f2": "Use it for one number when missed cases matter more than false alarms.",
+    "accuracy": "Use it only when the labels are about balanced and all mistakes cost the same.",
+    "balanced_accuracy": "Use it in place of accuracy when a rare label matters as much as a common one.",
+    "specificity": "Use it when negatives must be left alone, as healthy people in a screening.",
+    "false_positive_rate": "Use it when there is a limit on the share of negatives that may be flagged.",
+    "npv": "Use it when a negative result is taken as an all-clear.",
+    "mcc": "Use it for one number that is high only if every label is predicted well.",
+    "kappa": "Use it to see how far predictions agree with the labels beyond chance.",
+}

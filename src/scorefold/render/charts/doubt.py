@@ -1,0 +1,52 @@
+"""The two kinds of doubt about a value, always kept apart: binning bounds and confidence intervals."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...counting.bins import Array
+from ...metrics.bounded import UNDEFINED, Bounded
+from ...metrics.report import Report
+from ...metrics.sampling import NO_INTERVAL, Interval
+from .. import words
+from .shapes import BINNING, CONFIDENCE, Numbers, Series
+
+_MOST_DOTS = 40
+
+
+class Readout:
+    """One metric of many reports, of which some may be missing."""
+
+    def __init__(self, metric: str, parts: Sequence[Report | None]) -> None:
+        self.values = [part.metric(metric) if part else UNDEFINED for part in parts]
+        self.intervals = [part.interval(metric) if part else NO_INTERVAL for part in parts]
+
+    def series(self, name: str, tint: str, x: Numbers = (), tips: Sequence[str] = ()) -> Series:
+        y, confidence = [value.value for value in self.values], limits(self.intervals)
+        # Bounds that are narrower than a line of ink would only clutter the legend.
+        wide = any(value.half_width > 5e-4 for value in self.values)
+        binning = limits([value[1:] for value in self.values]) if wide else None
+        return Series(name, "dots" if len(x) <= _MOST_DOTS else "line", x, y, tint, tips, confidence, binning)
+
+    def columns(self, title: str, named: bool) -> dict[str, list[str]]:
+        doubts = [words.doubt(value) for value in self.values]
+        columns = {
+            BINNING: doubts * any(doubt.startswith("±") for doubt in doubts),
+            CONFIDENCE: [words.interval(ends) for ends in self.intervals],
+        }
+        prefix = f"{title}: " * named
+        own = {prefix + name: texts for name, texts in columns.items() if any(texts)}
+        return {title: list(map(words.number, self.values))} | own
+
+
+def doubts(value: Bounded, ends: Interval) -> list[str]:
+    """Name the two kinds of doubt about a value, where it has them."""
+    sampling = [f"95% confidence: {words.interval(ends)}"] * (not math.isnan(ends.low))
+    return sampling + [f"{BINNING}: {words.doubt(value)}"] * (value.half_width > 0)
+
+
+def limits(pairs: Sequence[Sequence[float]]) -> tuple[Array, Array] | None:
+    """Return all lower and all upper ends, or None if no pair has room between them."""
+    low, high = np.array(pairs, float).reshape(-1, 2).T
+    return (low, high) if (high > low).any() else None
