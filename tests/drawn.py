@@ -15,6 +15,12 @@ seeds = st.integers(0, 2**32)
 tasks = st.sampled_from(["binary", "multiclass", "multilabel"])
 
 
+def report_of(labels, scores, weights=None, by=None, **settings):
+    accumulator = sf.Accumulator(by=list(by or ()), **settings)
+    accumulator.update(labels, scores, weights=weights, by=by)
+    return accumulator.finalize()
+
+
 @dataclass
 class Case:
     settings: dict

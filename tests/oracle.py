@@ -51,3 +51,9 @@ def assert_holds(bounded, exact):
 def assert_areas_hold(report, labels, scores, weights=None):
     for name, exact in areas(labels, scores, weights).items():
         assert_holds(getattr(report, name), exact)
+
+
+def placements(labels, scores):
+    """Return, for each positive and for each negative, the share of its pairs that are ranked rightly."""
+    pairs = (np.sign(scores[labels == 1][:, None] - scores[labels == 0]).astype(float) + 1) / 2
+    return pairs.mean(axis=1), pairs.mean(axis=0)

@@ -47,7 +47,7 @@ def test_parts_are_evaluated_merged_and_reported(cli, frame):
 def test_the_table_shows_the_majority_the_worst_slices_and_only_sure_digits(cli, frame):
     lines = [line.split() for line in cli.text("evaluate", "preds", *COLUMNS, "--by", "day").splitlines()]
     exact = metrics.roc_auc_score(frame["y"], frame["p"])
-    assert ["ROC-AUC", f"{exact:.4f}", "exact"] in lines
+    assert ["ROC-AUC", f"{exact:.4f}", "exact"] in [line[:3] for line in lines]
     assert ["always", "the", "majority", f"{1 - frame['y'].mean():.4f}"] in lines
     days = [line for line in lines if line[1:2] == ["2,000"]]
     assert len(days) == 2 and days[0][2] < days[1][2]
@@ -75,7 +75,7 @@ def test_classes_are_read_off_the_score_columns_and_names_stay_text(cli, tmp_pat
         *["--score", "eel", "--score", "cat", "--score", "dog", "--top-k", "2", "--by", "shop"],
     )
     lines = [line.split() for line in text.splitlines()]
-    assert ["Accuracy", "0.6667"] in lines and ["Top-2", "accuracy", "1.0000"] in lines
+    assert ["Accuracy", "0.6667", "0.20", "to", "0.94"] in lines and ["Top-2", "accuracy", "1.0000"] in lines
     assert "[red]x" in text and "\x1b" not in text
 
 

@@ -64,7 +64,8 @@ def test_any_split_gives_the_same_state(seed, task, sliced, gaps):
     whole, merged = case.whole(), case.in_parts(seed)
     assert merged == whole
     frames = [accumulator.finalize().to_frame() for accumulator in (whole, merged)]
-    assert frames[0].drop("value", "lower", "upper").equals(frames[1].drop("value", "lower", "upper"))
+    assert frames[0][:, :-5].equals(frames[1][:, :-5])
+    assert frames[1][:, -2:].to_numpy() == near(frames[0][:, -2:].to_numpy(), 1e-9)
     assert frames[1]["value"].to_numpy() == near(frames[0]["value"].to_numpy(), 1e-11 if gaps else 1e-12)
     if "weights" not in case.columns:
         ranking = frames[0]["metric"].is_in(AREAS)

@@ -67,8 +67,8 @@ def test_saving_loses_nothing(task, tmp_path):
     original = example(task)
     original.save(path := tmp_path / "new" / "day.state")
     loaded = sf.load(path).finalize()
-    assert loaded.to_frame().drop("value", "lower", "upper").equals(original.finalize().to_frame()[:, :-3])
-    ends = [report.to_frame()[:, -3:].to_numpy() for report in (loaded, original.finalize())]
+    assert loaded.to_frame()[:, :-5].equals(original.finalize().to_frame()[:, :-5])
+    ends = [report.to_frame()[:, -5:].to_numpy() for report in (loaded, original.finalize())]
     assert ends[0] == near(ends[1])
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from . import arrays, distributed, exact, files, process, widths
+from . import arrays, decisions, distributed, exact, files, process, widths
 from .datasets import Datasets
 
 SUITES = {
@@ -19,6 +19,8 @@ SUITES = {
     "spark": distributed.spark,
     "dask": distributed.dask,
     "merge": distributed.merge,
+    "decisions": decisions.decisions,
+    "intervals": decisions.intervals,
     "widths": widths.widths,
 }
 
