@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .metrics.counts import Counts as Counts
     from .metrics.report import Report as Report
     from .metrics.sampling import Interval as Interval
+    from .monitor.monitor import Monitor as Monitor
     from .scanning.scan import Options as Options
     from .scanning.scan import evaluate as evaluate
     from .scanning.scan import scan as scan
@@ -39,6 +40,7 @@ _HOMES = {
     "Bounded": "metrics.bounded",
     "Counts": "metrics.counts",
     "Report": "metrics.report",
+    "Monitor": "monitor.monitor",
     "Options": "scanning.scan",
     "evaluate": "scanning.scan",
     "scan": "scanning.scan",

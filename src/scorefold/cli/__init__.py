@@ -10,6 +10,7 @@ from .compare import compare
 from .demo import demo
 from .evaluate import evaluate
 from .merge import merge
+from .monitor import monitor
 from .report import report
 from .select import select
 
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, merge, report, select, compare, demo],
+    commands=[evaluate, merge, report, select, compare, monitor, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="scorefold")

@@ -156,16 +156,19 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
     if "predictions" in columns:
         predictions = np.minimum(coder.code(columns["predictions"], "predictions"), missing_code(settings))
     weights = _weights(columns["weights"]) if "weights" in columns else None
-    if settings.negative_rate != 1:
-        weights = np.where(labels == NEGATIVE, 1 / settings.negative_rate, 1.0) * (
-            1 if weights is None else weights
-        )
-    rows = Rows(labels, scores, predictions, weights)
+    rows = Rows(labels, scores, predictions, unsampled(weights, labels, settings))
     if strict:
         _refuse_missing(rows, settings)
     keys = _keys(columns, settings) if settings.by or settings.every else []
     ids = id_numbers(columns["ids"]) if "ids" in columns else None
     return Batch(rows, score_type, keys, coder.negative, ids)
+
+
+def unsampled(weights: Array | None, labels: Array, settings: Settings) -> Array | None:
+    """Let each negative row stand for those that sampling has dropped."""
+    if settings.negative_rate == 1:
+        return weights
+    return np.where(labels == NEGATIVE, 1 / settings.negative_rate, 1.0) * (1 if weights is None else weights)
 
 
 def _mask(column: Column) -> Array:

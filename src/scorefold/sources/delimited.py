@@ -27,12 +27,12 @@ _THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
 def read(source: Source, chunks: Iterator[Chunk], wanted: Wanted, partitions: Mapping[str, Any]) -> Stream:
     for first in chunks:
         if first.text.strip():
-            table = _Table(source, wanted, partitions)
+            table = Table(source, wanted, partitions)
             for chunk in chain([table.take_header(first)], chunks):
                 yield partial(table.parse, chunk)
 
 
-class _Table:
+class Table:
     def __init__(self, source: Source, wanted: Wanted, partitions: Mapping[str, Any]) -> None:
         self._source, self._wanted, self._partitions = source, wanted, partitions
         self._decimal_comma = self._saw_point = False
@@ -43,16 +43,18 @@ class _Table:
         *lines, _ = chunk.text.split(b"\n", _MOST_TITLE_LINES)
         text = decoded(chunk._replace(text=b"\n".join(lines)), self._source.name)
         names, best = self._wanted.names, (-1, 0)
-        for self._separator in [mark for mark in _SEPARATORS if mark in text] or ",":
+        for self.separator in [mark for mark in _SEPARATORS if mark in text] or ",":
             for end, fields in self._records(text):
                 found = sum(map(bool, matches(names, zip(fields)).values()))
                 if (found, len(fields)) > best and not (found == best[0] == len(names)):
-                    best, header = (found, len(fields)), (self._separator, end, fields)
-        self._separator, end, self._titles = header
-        paths = resolve(self._source.name, names, zip(self._titles), self._partitions)
-        self._places = {name: str(self._titles.index(path[0])) for name, path in paths.items()}
-        self._header = self._separator.join(map(str, range(len(self._titles)))).encode() + b"\n"
-        self._as_text = dict.fromkeys(map(str, range(len(self._titles))), pl.String)
+                    best, header = (found, len(fields)), (self.separator, end, fields)
+        self.separator, end, self.titles = header
+        paths = resolve(
+            self._source.name, self._wanted.among(zip(self.titles)), zip(self.titles), self._partitions
+        )
+        self._places = {name: str(self.titles.index(path[0])) for name, path in paths.items()}
+        self._header = self.separator.join(map(str, range(len(self.titles)))).encode() + b"\n"
+        self._as_text = dict.fromkeys(map(str, range(len(self.titles))), pl.String)
         text_only = {self._places.get(name) for name in self._wanted.slices + self._wanted.varied}
         self._numeric = (
             {self._places.get(name) for name in self._wanted.numbers + self._wanted.labels}
@@ -72,11 +74,11 @@ class _Table:
         """Choose from the first rows what to try: whole numbers parse fastest, and words not at all."""
         sample = rows.text[: rows.text.rfind(b"\n", 0, 1 << 16) + 1].decode(errors="replace")
         records = [
-            fields for _, fields in islice(self._records(sample), 200) if len(fields) == len(self._titles)
+            fields for _, fields in islice(self._records(sample), 200) if len(fields) == len(self.titles)
         ]
         frame = pl.DataFrame(records, self._as_text, orient="row").select(map(str, self._numeric))
         pointed = self._with_points(frame)
-        self._decimal_comma = self._separator != "," and not pointed.equals(frame)
+        self._decimal_comma = self.separator != "," and not pointed.equals(frame)
         labels = {self._places.get(name) for name in self._wanted.labels}
         for column in pointed:
             if self._typed and column.name in labels:
@@ -87,7 +89,7 @@ class _Table:
 
     def _records(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Yield the fields of each row, with the number of lines up to its end."""
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self._separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.separator, skipinitialspace=True)
         return ((reader.line_num, fields) for fields in reader)
 
     def parse(self, chunk: Chunk) -> Piece:
@@ -107,10 +109,10 @@ class _Table:
     def _with_polars(self, chunk: Chunk, schema: dict[str, Any]) -> pl.DataFrame | None:
         needed = list(set(self._places.values()))
         # Polars overlooks rows with too many fields unless it reads them all.
-        regular = count(chunk.text, self._separator.encode()) == chunk.lines * (len(schema) - 1)
+        regular = count(chunk.text, self.separator.encode()) == chunk.lines * (len(schema) - 1)
         text = self._header + chunk.text
         parse = partial(
-            pl.read_csv, text, schema=schema, separator=self._separator, decimal_comma=self._decimal_comma
+            pl.read_csv, text, schema=schema, separator=self.separator, decimal_comma=self._decimal_comma
         )
         with suppress(pl.exceptions.PolarsError):
             if regular:
@@ -131,7 +133,7 @@ class _Table:
     def _without_headers(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Drop the header lines of files that were joined end to end."""
         titles = (
-            pl.col(place).str.strip_chars_start("\ufeff ").ne_missing(self._titles[int(place)])
+            pl.col(place).str.strip_chars_start("\ufeff ").ne_missing(self.titles[int(place)])
             for place in frame.columns
         )
         return frame.filter(pl.any_horizontal(titles))
@@ -140,19 +142,19 @@ class _Table:
         """Yield the rows that count, each with its first line."""
         line = chunk.line
         for end, fields in self._records(decoded(chunk, self._source.name)):
-            if "".join(fields).strip() and fields != self._titles:
+            if "".join(fields).strip() and fields != self.titles:
                 yield line, fields
             line = chunk.line + end
 
     def _leniently(self, chunk: Chunk) -> pl.DataFrame:
-        width, places, rows = len(self._titles), sorted(set(self._places.values())), []
+        width, places, rows = len(self.titles), sorted(set(self._places.values())), []
         last = chunk.line, [""]
         for last in self._rows(chunk):
             line, fields = last
             if "".join(fields[width:]).strip():
                 raise UnreadableFileError(
                     f"{self._source.name}, line {line}: the row has {len(fields)} fields, but the header has "
-                    f"{width}. Put double quotes around values that contain {self._separator!r}."
+                    f"{width}. Put double quotes around values that contain {self.separator!r}."
                 )
             fields += [""] * (width - len(fields))
             rows.append([fields[int(place)] or None for place in places])

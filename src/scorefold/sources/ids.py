@@ -17,6 +17,11 @@ _ROLE = "ids"
 
 def id_numbers(column: Column) -> Array:
     """Rows without an id are left out."""
+    return given_ids(column)[0]
+
+
+def given_ids(column: Column) -> tuple[Array, Array]:
+    """Return the ids that are there, and for each row whether it has one."""
     column = one_dimensional(column, _ROLE)
     if isinstance(column, Categories):
         column = np.array(column.values, object)[column.codes]
@@ -26,21 +31,23 @@ def id_numbers(column: Column) -> Array:
         except (pa.ArrowException, OverflowError):  # Mixed types, or ones that Arrow does not know.
             column = pa.array([None if plain(value) is None else str(plain(value)) for value in column])
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
-    column = (column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column).drop_null()
+    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+    present = ~column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    column = column if present.all() else column.filter(present)
     if pa.types.is_floating(column.type):
         floats = column.cast(pa.float64()).to_numpy()
-        floats = floats[~np.isnan(floats)]
         whole = (floats == np.floor(floats)) & (np.abs(floats) < 2.0**63)
-        return np.where(whole, np.where(whole, floats, 0).astype(np.int64), floats.view(np.int64))
+        return np.where(whole, np.where(whole, floats, 0).astype(np.int64), floats.view(np.int64)), present
     if pa.types.is_integer(column.type):
-        return column.to_numpy().astype(np.int64, copy=False)
+        return column.to_numpy().astype(np.int64, copy=False), present
     for steps in ([pa.large_binary()], [pa.large_string(), pa.large_binary()]):
         with suppress(pa.ArrowNotImplementedError):
             text = column.cast(steps[0]).cast(steps[-1])
-            text = text.filter(pc.not_equal(pc.binary_length(text), 0))
+            if not (filled := pc.binary_length(text).to_numpy() > 0).all():
+                text, present[np.flatnonzero(present)] = text.filter(filled), filled
             numbers, (_, offsets, content) = np.empty(len(text), np.int64), text.buffers()
             if len(text):
                 offsets = np.frombuffer(offsets, np.int64)[text.offset :]
                 text_numbers(np.frombuffer(content, np.uint8), offsets, numbers)
-            return numbers
+            return numbers, present
     raise ColumnError(_ROLE, f"has the type {column.type}. Give ids as numbers, text or bytes.")

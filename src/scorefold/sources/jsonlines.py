@@ -20,12 +20,12 @@ _SAMPLE_LINES = 100
 def read(source: Source, chunks: Iterator[Chunk], wanted: Wanted, partitions: Mapping[str, Any]) -> Stream:
     for first in chunks:
         if first.text.strip():
-            table = _Table(source, first, wanted, partitions)
+            table = Table(source, first, wanted, partitions)
             for chunk in chain([first], chunks):
                 yield partial(table.parse, chunk)
 
 
-class _Table:
+class Table:
     def __init__(self, source: Source, first: Chunk, wanted: Wanted, partitions: Mapping[str, Any]) -> None:
         self._source = source
         examples: dict[Path, Any] = {}
@@ -34,6 +34,10 @@ class _Table:
             _note_examples(record, (), examples)
             if seen % _SAMPLE_LINES == 0 and all(matches(sought, examples).values()):
                 break
+        if wanted.lenient:  # Later lines may yet have them.
+            examples |= {
+                tuple(name.split(".")): None for name, own in matches(sought, examples).items() if not own
+            }
         self._paths = resolve(source.name, wanted.names, examples, partitions)
         types = {name: _type_of(examples[path], name in wanted.numbers) for name, path in self._paths.items()}
         self._schema: dict[str, Any] | None = _schema(
@@ -46,17 +50,25 @@ class _Table:
         )
 
     def parse(self, chunk: Chunk) -> Piece:
-        piece = partial(Piece, self._source, place=partial(self._line, chunk), size=len(chunk.text))
+        if piece := self.quickly(chunk):
+            return piece
+        rows = [[_field(record, path) for path in self._paths.values()] for _, record in self._records(chunk)]
+        return self._piece(chunk, {name: [row[i] for row in rows] for i, name in enumerate(self._paths)})
+
+    def quickly(self, chunk: Chunk) -> Piece | None:
+        """Return None where Polars refuses the chunk."""
         for schema in filter(None, (self._schema, self._as_text)):
             with suppress(pl.exceptions.PolarsError):
                 frame = pl.read_ndjson(chunk.text, schema=schema)
                 columns = {
                     name: descend(as_column(frame[path[0]], name), path) for name, path in self._paths.items()
                 }
-                return piece(columns=columns, untyped=self._not_text)
+                return self._piece(chunk, columns)._replace(untyped=self._not_text)
             self._schema = None
-        rows = [[_field(record, path) for path in self._paths.values()] for _, record in self._records(chunk)]
-        return piece(columns={name: [row[i] for row in rows] for i, name in enumerate(self._paths)})
+        return None
+
+    def _piece(self, chunk: Chunk, columns: dict[str, Any]) -> Piece:
+        return Piece(self._source, columns, partial(self._line, chunk), len(chunk.text))
 
     def _lines(self, chunk: Chunk) -> Iterator[tuple[int, str]]:
         lines = enumerate(decoded(chunk, self._source.name).split("\n"), chunk.line)
@@ -64,10 +76,7 @@ class _Table:
 
     def _records(self, chunk: Chunk) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in self._lines(chunk):
-            record = None
-            with suppress(ValueError, RecursionError):
-                record = json.loads(line.removeprefix("\ufeff"))
-            if not isinstance(record, dict):
+            if (record := record_of(line)) is None:
                 raise UnreadableFileError(
                     f"{self._source.name}, line {number}: {quoted(line.strip())} is not a JSON object. "
                     "Write one whole object on each line."
@@ -78,9 +87,18 @@ class _Table:
         return f"line {next(islice(self._lines(chunk), row, None))[0]}"
 
 
+def record_of(line: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        record = json.loads(line.removeprefix("\ufeff"))
+        return record if isinstance(record, dict) else None
+    return None
+
+
 def _note_examples(record: dict[str, Any], above: Path, examples: dict[Path, Any]) -> None:
     for name, value in record.items():
-        if examples.get((*above, name)) in (None, []):
+        known = examples.get((*above, name))
+        # A stray single value must not make text of the lists that follow it.
+        if known in (None, []) or (isinstance(value, list | dict) and not isinstance(known, list | dict)):
             examples[*above, name] = value
         if isinstance(value, dict):
             _note_examples(value, (*above, name), examples)

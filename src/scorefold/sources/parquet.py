@@ -42,7 +42,8 @@ class ParquetReader:
     def streams(self, own: Any) -> list[Stream]:
         """Read the row groups for which `own` is true."""
         fields = zip(self._schema.names, self._schema.types, strict=True)
-        paths = resolve(self._source.name, self._wanted.names, paths_of(fields), self._partitions)
+        known = list(paths_of(fields))
+        paths = resolve(self._source.name, self._wanted.among(known), known, self._partitions)
         starts = self.starts
         runs: list[list[int]] = []
         for group in np.flatnonzero((np.diff(starts) > 0) & own & self._possible(paths)).tolist():

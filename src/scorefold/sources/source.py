@@ -26,6 +26,13 @@ class Wanted:
     varied: tuple[str, ...]
     """Times and ids, which have too many values to be read as dictionary codes."""
     where: "Filter | None" = None
+    lenient: bool = False
+    """Whether columns may be absent, as long as not all are."""
+
+    def among(self, paths: Iterable[Path]) -> list[str]:
+        """Return the names that a source with these columns has to have."""
+        found = [name for name, own in matches(self.names, paths).items() if own] if self.lenient else []
+        return found or self.names
 
     @property
     def counted(self) -> list[str]:

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from ..counting.bins import Array
 from ..errors import ColumnError, quoted
-from ..state.values import MISSING_TEXT, plain
+from ..state.values import MISSING_TEXT, all_plain, plain
 from ..state.windows import Windows
-from .columns import Categories, Column, categories, one_dimensional
+from .columns import Categories, Column, categories, length, one_dimensional, take
 from .numbers import is_text, numbers
 
 _ROLE = "time"
@@ -29,16 +29,13 @@ _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d\d?)[/.-](\d\d?)(.*)")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(.*)")
 _SERIAL_DAY = re.compile(r"\s*4\d{4}(\.\d*)?\s*")
 """How spreadsheets count the days of 2009 to 2036."""
+_CLOCK = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?"
+_USUAL = (_CLOCK + r"(Z|[+-]\d\d:\d\d)$", _CLOCK + "$", r"^\d{10,18}(\.\d+)?$")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
 
 
 def window_starts(column: Column, windows: Windows) -> Categories:
-    column = one_dimensional(column, _ROLE)
-    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        unit = np.datetime_data(column.dtype)[0]
-        column = pa.array(column.astype("datetime64[D]" if unit in "YMWD" else "datetime64[s]"))
-    elif isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        column = pa.array(column, from_pandas=True)
+    column = _typed(column)
     seconds = _seconds(column) if isinstance(column, pa.Array) else None
     if seconds is None:
         found = categories(column, _ROLE)
@@ -66,6 +63,40 @@ def window_starts(column: Column, windows: Windows) -> Categories:
             )
             raise ColumnError(_ROLE, problem, row) from None
     return Categories(found.codes, starts)
+
+
+def moments(column: Column, windows: Windows) -> tuple[Array, Array]:
+    """Return seconds since 1970, and which times are missing. One that cannot be read is negative."""
+    column = _typed(column)
+    if isinstance(column, np.ndarray):
+        column = pa.array([None if value is None else str(value) for value in all_plain(column.tolist())])
+    with suppress(ColumnError):
+        if isinstance(column, pa.Array) and (seconds := _seconds(column)) is not None:
+            return seconds, seconds == _NO_TIME
+    seconds, left = np.full(length(column), _NO_TIME), np.ones(length(column), bool)
+    # A few odd values must not send all the others through Python.
+    for spelling in _USUAL if isinstance(column, pa.Array) and is_text(column.type) else ():
+        text = column.cast(pa.large_string())
+        alike = pc.match_substring_regex(text, spelling).fill_null(False).to_numpy(zero_copy_only=False)
+        if alike.any() and (read := _seconds(text.filter(alike))) is not None:
+            seconds[alike], left[alike] = read, False
+    found = categories(take(column, np.flatnonzero(left)), _ROLE)
+    values = np.full(len(found.values), -1)
+    for number, value in enumerate(found.values):
+        with suppress(ValueError, OverflowError, OSError):
+            values[number] = _NO_TIME if (moment := _moment(value, windows)) is None else moment
+    seconds[left] = values[found.codes]
+    return seconds, seconds == _NO_TIME
+
+
+def _typed(column: Column) -> Column:
+    column = one_dimensional(column, _ROLE)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        unit = np.datetime_data(column.dtype)[0]
+        return pa.array(column.astype("datetime64[D]" if unit in "YMWD" else "datetime64[s]"))
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return pa.array(column, from_pandas=True)
+    return column
 
 
 def _refuse_serial_days(found: Categories) -> None:

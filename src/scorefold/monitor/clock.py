@@ -1,0 +1,84 @@
+"""The monitor's time, which the predictions tell, and the windows that it is cut into."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from time import time
+from typing import Any
+
+import numpy as np
+
+from ..counting.bins import Array, starts_of
+from ..counting.rows import placed, places_by_code, sizes_by_code
+from ..sources.columns import categories
+from ..state.windows import DAY, Windows
+from .plan import Plan
+
+LAST_SECOND = (1 << 32) - 2
+_FEWEST, _MOST = 5, 1000
+
+
+class Clock:
+    """The watermark is the latest time that is believed. It depends on the times seen, not on their order.
+
+    A time is believed if enough events are at least as late, or if it follows closely on one that is.
+    """
+
+    def __init__(self, plan: Plan, saved: dict[str, Any]) -> None:
+        self._stride = min(plan.length, plan.label_wait or plan.length, plan.retention)
+        self._latest, self._seen = np.array(saved.get("latest", []), np.int64), saved.get("seen", 0)
+        self.watermark: int = saved.get("watermark", 0)
+        self.passed: int = saved.get("passed", 0)
+        """The watermark when the monitor had last read all there was. Only this ends waits and windows."""
+        self.first: int = saved.get("first", 0)
+        """The first value of `passed`."""
+
+    def see(self, times: Array) -> int:
+        """Return how many times lie in the future, and so are never believed."""
+        past = times[times <= time() + DAY]
+        if len(past):
+            self._seen += len(past)
+            later = past[past > self._latest[0]] if len(self._latest) == _MOST else past
+            latest = self._latest = np.sort(np.concatenate([self._latest, later]))[-_MOST:]
+            latest = latest[-min(max(self._seen // 1000, _FEWEST), _MOST) :]
+            jumps = np.flatnonzero(np.diff(latest) > self._stride)
+            self.watermark = int(latest[jumps[0] if len(jumps) else -1])
+            if self._seen > _FEWEST:
+                self.watermark = max(self.watermark, self.passed)
+        return len(times) - len(past)
+
+    def catch_up(self) -> None:
+        # Until there are enough events, the next one may still show the first to be absurd.
+        self.passed = self.watermark
+        self.first = self.first if self.first and self._seen > _FEWEST else self.passed
+
+    def saved(self) -> dict[str, Any]:
+        marks = {"watermark": self.watermark, "passed": self.passed, "first": self.first}
+        return marks | {"latest": self._latest.tolist(), "seen": self._seen}
+
+
+@lru_cache(maxsize=1 << 16)
+def span_at(windows: Windows, moment: int) -> tuple[int, int]:
+    """Return the start and the end of the window that holds a moment."""
+    start = windows.start(moment)
+    later = start + (windows.seconds or windows.months * 28 * DAY)
+    while windows.start(later) <= start:  # Months, and days on which the clocks change, are longer.
+        later += DAY if windows.months else windows.step
+    return start, windows.start(later)
+
+
+def by_window(times: Array, windows: Windows) -> Iterator[tuple[tuple[int, int], Any]]:
+    """Yield each window's span, with an index that picks its rows in their order."""
+    if not len(times):
+        return
+    span = span_at(windows, int(times.min()) // windows.step * windows.step)
+    if times.max() < span[1]:
+        yield span, slice(None)
+        return
+    steps = categories(times // windows.step, "time")
+    spans = [span_at(windows, step * windows.step) for step in steps.values]
+    numbers = {span: number for number, span in enumerate(sorted(set(spans)))}
+    codes = np.array([numbers[span] for span in spans], np.int32)[steps.codes]
+    starts = starts_of(sizes_by_code(codes, len(numbers)))
+    order = placed(np.arange(len(times)), places_by_code(codes, starts))
+    for span, number in numbers.items():
+        yield span, order[starts[number] : starts[number + 1]]
