@@ -39,7 +39,7 @@ def sliced(count, rows=40_000):
 def class_rows(count, rows=3000):
     random = np.random.default_rng(0)
     labels, scores = random.integers(count, size=rows), random.normal(size=(rows, count))
-    scores[np.arange(rows), labels] += 1.5 + labels / count + np.log(count) / 2
+    scores[np.arange(rows), labels] += 1 + labels / count + np.log(count) / 4
     return labels, np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
 
 

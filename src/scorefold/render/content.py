@@ -46,7 +46,9 @@ def content(subject: Subject, verdicts: Iterable[Verdict] = ()) -> dict[str, Any
             section("Predictions", matrices),
             section("Ranking", [*charts["roc"], *charts["pr"]]),
             section("Threshold", cuts, choices),
-            section("Probabilities", charts["calibration"]),
+            section(
+                "Probabilities", [*charts["calibration"], *map(summary.reliability, lines[: len(lines) == 1])]
+            ),
             section("Slices" if first.task == "binary" else "Slices and classes", charts["slices"]),
             section("Over time", charts["time"]),
             section("All metrics", [summary.metrics(models)]),

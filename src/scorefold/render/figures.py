@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import ScorefoldError, SettingsError, listed, quoted
 from .charts import KINDS, NEEDS, Subject, charts_of
 from .charts.shapes import BINNING, CONFIDENCE, GREY, Axis, Matrix, Plot, Ranking, Series
+from .words import name_of
 
 try:
     from matplotlib.figure import Figure
@@ -26,7 +27,6 @@ _MOST_ROWS = 15
 _RULE = "#e3e6eb"
 _LINES: dict[str, dict[str, Any]] = {
     "line": {},
-    "steps": {"drawstyle": "steps-pre"},
     "dots": {"marker": "o", "markersize": 4.5, "linewidth": 1},
     "dashes": {"linestyle": "--", "linewidth": 1},
     "dotted": {"linestyle": ":", "linewidth": 1.3},
@@ -124,7 +124,9 @@ def _plot(panel: "Axes", plot: Plot) -> None:
             handles.append(panel.stairs(y, edges, fill=True, color=series.color, alpha=0.3))
             panel.stairs(y, edges, color=series.color)
             continue
-        handles += panel.plot(x, y, color=series.color, **_LINES[series.style])
+        # A window between two gaps shows only by its marker.
+        gaps: dict[str, Any] = {"marker": ".", "markersize": 2} if plot.kind == "time" else {}
+        handles += panel.plot(x, y, color=series.color, **gaps | _LINES[series.style])
         _doubts(panel.vlines, x, series)
         if series.confidence and series.style != "dots":
             panel.fill_between(x, *series.confidence, color=series.color, alpha=0.16, linewidth=0)
@@ -152,7 +154,7 @@ def _matrix(panel: "Axes", matrix: Matrix) -> None:
 
 def _ranking(panel: "Axes", ranking: Ranking) -> None:
     shown, handles = slice(_MOST_ROWS), []
-    names = [row[0] for row in ranking.table.rows[shown]]
+    names = [name_of(row[0]) for row in ranking.table.rows[shown]]
     for number, (series, overall) in enumerate(zip(ranking.series, ranking.overall, strict=True)):
         at = np.arange(len(names)) + 0.7 * ((number + 0.5) / len(ranking.series) - 0.5)
         handles += panel.plot(series.y[shown], at, "o", color=series.color, markersize=4.5)

@@ -12,7 +12,7 @@ from ..metrics.gates import Verdict
 from ..metrics.names import Metric
 from . import words
 from .advice import ADVICE
-from .charts.doubt import doubts
+from .charts.doubt import doubts, span
 from .charts.lines import Line, Model, cut, plain
 from .charts.shapes import BINNING, CONFIDENCE, Table
 
@@ -103,6 +103,22 @@ def metrics(models: Sequence[Model]) -> Table:
     )
     rows = list(zip(*(texts for _, texts in columns), strict=True))
     return Table("", caption, [title for title, _ in columns], rows, [len(columns) - 1])
+
+
+def reliability(line: Line) -> Table:
+    columns = ["Scores", "Rows", "Mean score", "Share of positives", CONFIDENCE]
+    rows = [
+        [
+            f"{own.low:g} to {own.high:g}",
+            span(own.rows),
+            words.number(own.mean_score),
+            words.number(own.observed),
+            words.interval(own.interval),
+        ]
+        for own in line.reliability
+    ]
+    shown = slice(-1 if line.report._readings.state.weighted else None)
+    return Table("Reliability table", "", columns[shown], [row[shown] for row in rows])
 
 
 def side_by_side(models: Sequence[Model], lines: Sequence[Line]) -> Iterator[Table]:

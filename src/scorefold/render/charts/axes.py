@@ -43,8 +43,8 @@ def moments(starts: Sequence[datetime]) -> Axis:
     for second, start in zip(seconds, starts, strict=True):
         if not ticks or second - ticks[-1][0] >= (seconds[-1] - seconds[0]) / 4.5:
             ticks.append((second, start.strftime(form)))
-    zone = f" ({starts[0].tzinfo})" if starts[0].tzinfo else ""
-    return Axis(f"Start of window{zone}", seconds[0] - gap / 2, seconds[-1] + gap / 2, ticks)
+    zones = " or ".join(dict.fromkeys(str(start.tzinfo) for start in starts))
+    return Axis(f"Start of window ({zones})", seconds[0] - gap / 2, seconds[-1] + gap / 2, ticks)
 
 
 def _step(span: float) -> float:
@@ -165,7 +165,7 @@ class Scale:
         if self.warp == "linear":
             return Axis(title, self.low, self.high, _ticks(self.low, self.high))
         powers = range(math.ceil(self.low), math.floor(self.high) + 1)
-        chosen = [power for power in powers if power % -(-len(powers) // 7) == 0]
+        chosen = [power for power in powers if power % -(-len(powers) // 9) == 0]
         if len(chosen) < 2:
             places = np.linspace(self.low, self.high, 5)[1:-1]
             ticks = list(zip(places.tolist(), self.texts(places), strict=True))

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...counting.bins import NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array
-from ...metrics.bounded import Bounded
 from ...metrics.choice import Choice
 from .. import words
 from . import axes
-from .doubt import doubts, limits
+from .doubt import doubts, limits, span
 from .lines import Line
 from .shapes import GREY, METRIC_COLORS, Axis, Plot, Series, color
 
@@ -23,59 +22,63 @@ _RATES = ("precision", "recall", "f1")
 
 
 def roc(lines: Sequence[Line]) -> Iterator[Plot]:
-    rates = ("false_positive_rate", "recall")
-    series = [
-        _curve(line, line.titled("roc_auc"), line.stops[::-1], rates, stepped=False)
-        for line in lines
-        if not math.isnan(line.report.roc_auc.value)
-    ]
+    series = []
+    for line in lines:
+        if not math.isnan(line.report.roc_auc.value):
+            x, y, tips = _rates(line, line.stops[::-1], "false_positive_rate", "recall")
+            series.append(Series(line.titled("roc_auc"), "line", [0, *x], [0, *y], line.color, ["", *tips]))
     if series:
         guides = [Series("Chance", "dashes", (0, 1), (0, 1)), Series("Ideal", "dotted", (0, 0, 1), (0, 1, 1))]
         caption = "The share of positives caught, against the share of negatives flagged by mistake."
-        x, y = axes.unit("False positive rate"), axes.unit("Recall (true positive rate)")
-        yield Plot("roc", "ROC curve", caption, x, y, [*series, *guides])
+        across, up = axes.unit("False positive rate"), axes.unit("Recall (true positive rate)")
+        yield Plot("roc", "ROC curve", caption, across, up, [*series, *guides])
 
 
 def pr(lines: Sequence[Line]) -> Iterator[Plot]:
     lines = [line for line in lines if not math.isnan(line.report.average_precision.value)]
-    series = []
+    series, across = [], axes.unit("Recall")
     for line in lines:
         stops = [stop for stop in line.stops[::-1] if stop.counts.tp + stop.counts.fp]
-        series.append(_curve(line, line.titled("average_precision"), stops, ("recall", "precision"), True))
-    shares = {words.number(line.report.prevalence): line for line in lines}
-    for text, line in shares.items():
-        alone = len(shares) == 1
-        name = f"Prevalence {text}" if alone else "Prevalence" * (line is next(iter(shares.values())))
-        series.append(
-            Series(name, "dashes", (0, 1), [line.report.prevalence] * 2, GREY if alone else line.color)
-        )
+        x, y, tips = _steps(line, *_rates(line, stops, "recall", "precision"), across)
+        series.append(Series(line.titled("average_precision"), "line", x, y, line.color, tips))
+    shares = {line.report.prevalence: line.color for line in lines}
+    for number, (share, tint) in enumerate(shares.items()):
+        name = "Prevalence" * (not number) if len(shares) > 1 else f"Prevalence {words.number(share)}"
+        series.append(Series(name, "dashes", (0, 1), (share, share), tint if len(shares) > 1 else GREY))
     if series:
         caption = "The share of flagged rows that are right, against the share of positives caught."
-        yield Plot(
-            "pr", "Precision-recall curve", caption, axes.unit("Recall"), axes.unit("Precision"), series
-        )
+        yield Plot("pr", "Precision-recall curve", caption, across, axes.unit("Precision"), series)
 
 
-def _curve(line: Line, name: str, stops: list[Choice], rates: tuple[str, str], stepped: bool) -> Series:
-    """Join the stops, starting at the left edge."""
+def _rates(line: Line, stops: list[Choice], *rates: str) -> tuple[list[float], list[float], list[str]]:
     x, y = ([getattr(stop.counts, rate) for stop in stops] for rate in rates)
-    tips = [line.tip(stop, rates) for stop in stops]
-    start = y[0] if stepped else 0
-    return Series(name, "steps" if stepped else "line", [0, *x], [start, *y], line.color, ["", *tips])
+    return x, y, [line.tip(stop, rates) for stop in stops]
+
+
+def _steps(
+    line: Line, x: list[float], y: list[float], tips: list[str], axis: Axis
+) -> tuple[Array, Array, list[str]]:
+    """Let each y hold from the x before it. Between close stops that skip others, a slope is truer."""
+    least = (axis.high - axis.low) * line.widest_skip
+    points = [(axis.low, y[0], "")]
+    for before, at, value, tip in zip([axis.low, *x], x, y, tips, strict=False):
+        points += [(before, value, "")] * (at - before > least) + [(at, value, tip)]
+    across, up, texts = zip(*points, strict=True)
+    return np.array(across), np.array(up), list(texts)
 
 
 def scores(lines: Sequence[Line]) -> Iterator[Plot]:
     for line in lines:
         edges = line.scale.edges
         ends = line.scale.texts(edges[1:-1])
-        spans = [f"below {ends[0]}", *map("{} to {}".format, ends, ends[1:]), f"{ends[-1]} and above"]
+        ranges = [f"below {ends[0]}", *map("{} to {}".format, ends, ends[1:]), f"{ends[-1]} and above"]
         bars = [(name, tint, _bars(line, label)) for name, label, tint in _LABELS]
         shares = [(name, tint, amounts / amounts.sum()) for name, tint, amounts in bars if amounts.any()]
         if not shares:
             continue
         tips = [
-            "\n".join([f"Score {span}", *(f"{name}: {_percent(part[i])}" for name, _, part in shares)])
-            for i, span in enumerate(spans)
+            "\n".join([f"Score {text}", *(f"{name}: {_percent(part[i])}" for name, _, part in shares)])
+            for i, text in enumerate(ranges)
         ]
         every = np.concatenate([part for *_, part in shares])
         y = axes.around("Share of each label", [every], from_zero=True)
@@ -117,10 +120,11 @@ def thresholds(lines: Sequence[Line]) -> Iterator[Plot]:
     lines = [line for line in lines if line.stops and line.report._points.tp[-1]]
 
     def series(line: Line, rate: str, name: str, tint: str) -> Series:
-        x = line.scale.place(np.array([stop.score for stop in line.stops]))
+        x = line.scale.place(np.array([stop.score for stop in line.stops])).tolist()
         y = [getattr(stop.counts, rate) for stop in line.stops]
         tips = [line.tip(stop, _RATES) for stop in line.stops]
-        return Series(name, "steps", [line.scale.low, *x], [y[0], *y], tint, ["", *tips])
+        across, up, tips = _steps(line, x, y, tips, line.axis(""))
+        return Series(name, "line", across, up, tint, tips)
 
     if len(lines) > 1 and all(line.scale is lines[0].scale for line in lines):
         every = [series(line, "f1", line.name, line.color) for line in lines]
@@ -131,7 +135,7 @@ def thresholds(lines: Sequence[Line]) -> Iterator[Plot]:
         return
     for line in lines:
         every = [series(line, rate, words.TITLES[rate], METRIC_COLORS[rate]) for rate in _RATES]
-        caption = "A higher threshold misses more cases, and usually raises fewer false alarms for each hit."
+        caption = "A higher threshold raises fewer false alarms, and misses more cases."
         title = line.heading("Metrics by threshold")
         yield Plot("thresholds", title, caption, line.axis("Threshold"), axes.unit("Value"), every, line.name)
 
@@ -139,7 +143,7 @@ def thresholds(lines: Sequence[Line]) -> Iterator[Plot]:
 def calibration(lines: Sequence[Line]) -> Iterator[Plot]:
     series = []
     for line in lines:
-        if not (parts := line.report.calibration().bins):
+        if not (parts := line.reliability):
             continue
         tips = [
             "\n".join(
@@ -148,7 +152,7 @@ def calibration(lines: Sequence[Line]) -> Iterator[Plot]:
                     f"Mean score {words.number(part.mean_score)}",
                     f"Share of positives {words.number(part.observed)}",
                     *doubts(part.observed, part.interval),
-                    f"Rows {_count(part.rows)}",
+                    f"Rows {span(part.rows)}",
                 ]
             )
             for part in parts
@@ -157,14 +161,13 @@ def calibration(lines: Sequence[Line]) -> Iterator[Plot]:
         confidence = limits([part.interval for part in parts])
         series.append(Series(line.titled("ece"), "dots", x, y, line.color, tips, confidence))
     if series:
-        values = [part for one in series for part in (one.x, one.y, *(one.confidence or ()))]
+        values = [part for one in series for part in (one.x, one.y)]
         across, up = (
             axes.around(title, values, from_zero=True) for title in ("Mean score", "Share of positives")
         )
+        for one in series:  # The long whisker of a bin with few rows ends at the frame.
+            for ends in one.confidence or ():
+                np.minimum(ends, up.high, out=np.asarray(ends))
         ideal = Series("Calibrated", "dashes", (0, up.high), (0, up.high))
         caption = "Below the diagonal, the scores promise more positives than there are; above it, fewer."
         yield Plot("calibration", "Calibration", caption, across, up, [*series, ideal])
-
-
-def _count(rows: Bounded) -> str:
-    return " to ".join(dict.fromkeys(words.amount(end) for end in (rows.lower, rows.upper)))

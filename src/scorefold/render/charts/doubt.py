@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...counting.bins import Array
+from ...counting.bins import TOLERANCE, Array
 from ...metrics.bounded import UNDEFINED, Bounded
 from ...metrics.report import Report
 from ...metrics.sampling import NO_INTERVAL, Interval
@@ -42,8 +42,14 @@ class Readout:
 
 def doubts(value: Bounded, ends: Interval) -> list[str]:
     """Name the two kinds of doubt about a value, where it has them."""
-    sampling = [f"95% confidence: {words.interval(ends)}"] * (not math.isnan(ends.low))
+    sampling = [f"95% CI: {words.interval(ends)}"] * (not math.isnan(ends.low))
     return sampling + [f"{BINNING}: {words.doubt(value)}"] * (value.half_width > 0)
+
+
+def span(rows: Bounded) -> str:
+    """Show a count, and how far binning may have moved it."""
+    reach = max(rows.upper - rows.value, rows.value - rows.lower)
+    return words.amount(rows.value) + f" ±{words.amount(reach)}" * (reach > rows.value * TOLERANCE)
 
 
 def limits(pairs: Sequence[Sequence[float]]) -> tuple[Array, Array] | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from ...errors import printable
 from ...metrics import worst
 from ...metrics.report import Report
 from .. import words
@@ -15,6 +16,7 @@ from .shapes import METRIC_COLORS, Axis, Numbers, Plot, Ranking, Series, Table
 
 MOST_ROWS = 10_000
 MOST_WINDOWS = 400
+_LONGEST = 200
 
 
 def _lead(models: Sequence[Model]) -> str:
@@ -48,24 +50,29 @@ def _ranking(
     every = list(dict.fromkeys(key for _, key in places))
     keys, title, several = every[:MOST_ROWS], words.TITLES[metric], len(models) > 1
     parts = [next(own[key] for own in ranked if key in own) for key in keys]
-    columns = {"Rows": [f"{part.rows:,}" for part in parts]}
-    if parts[0].task == "binary":
-        columns["Positives"] = [words.amount(part._labeled[0].positives) for part in parts]
     series = []
+    columns: list[tuple[str, list[str]]] = []
     for model, own in zip(models, ranked, strict=True):
         readout = Readout(metric, [own.get(key) for key in keys])
         series.append(readout.series(model.name or title, model.color))
-        columns |= readout.columns(model.name or title, several)
+        columns += readout.columns(model.name or title, several).items()
+    columns.append(("Rows", [f"{part.rows:,}" for part in parts]))
+    if parts[0].task == "binary":
+        columns.append(("Positives", [words.amount(part._labeled[0].positives) for part in parts]))
     for rate in ("precision", "recall") if models[0].decided and not several else ():
-        texts = [words.number(getattr(part._decided, rate)) for part in parts]
-        columns[words.TITLES[rate] + models[0].place] = texts
+        rates = [words.number(getattr(part._decided, rate)) for part in parts]
+        columns.append((words.TITLES[rate] + models[0].place, rates))
     caption = (
         "They are ranked by the best that each could be, so a few unlucky rows crowd out no real problem."
     )
     caption += f" These are {len(keys):,} of {len(every):,}." * (len(keys) < len(every))
-    rows = list(zip(map(words.name_of, keys), *columns.values(), strict=True))
+    # Long names, such as addresses, often differ only at their ends, and are searched by them.
+    names = [
+        printable(key[:_LONGEST]) if key and isinstance(key, str) else words.name_of(key) for key in keys
+    ]
+    titles, texts = zip((name, names), *columns, strict=True)
     overall = [model.report.metric(metric).value for model in models]
-    table = Table(f"{title} by {name}, worst first", caption, [name, *columns], rows)
+    table = Table(f"{title} by {name}, worst first", caption, titles, list(zip(*texts, strict=True)))
     return Ranking(table, _axis(title, series, overall), series, overall)
 
 

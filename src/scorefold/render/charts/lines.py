@@ -10,6 +10,7 @@ import numpy as np
 
 from ...counting.bins import Array
 from ...metrics import worst
+from ...metrics.calibration import CalibrationBin
 from ...metrics.choice import Choice
 from ...metrics.comparison import Comparison
 from ...metrics.report import Report
@@ -76,6 +77,16 @@ class Line(Model):
         found = [*map(self.report.choose._named, self._points()), self.best, *self.declared]
         return sorted({stop.score: stop for stop in found if stop}.values(), key=lambda stop: stop.score)
 
+    @property
+    def widest_skip(self) -> float:
+        """The share of an axis beyond which two stops have no point between them that shapes a curve."""
+        return 0 if len(self.report._points.tp) <= self.size or self._few_positives else 12 / self.size
+
+    @property
+    def _few_positives(self) -> bool:
+        """Whether there is room for a stop on either side of each."""
+        return 3 * int(np.count_nonzero(np.diff(self.report._points.tp))) <= self.size
+
     def _points(self) -> list[int]:
         """Cut the way along all curves into even stretches, and take the roundest threshold of each."""
         points = self.report._points
@@ -95,8 +106,17 @@ class Line(Model):
         )
         order = np.lexsort((_digits(*ends), stretches))
         roundest = order[np.flatnonzero(np.diff(stretches, prepend=-1))] + 1
-        leaps = np.flatnonzero(steps > 2)
+        leaps = np.flatnonzero((steps > 2) | (self._few_positives & (courses[0] > 0)))
         return np.unique(np.concatenate([[0, 1, len(tp) - 1], roundest, leaps, leaps + 1])).tolist()
+
+    @cached_property
+    def reliability(self) -> list[CalibrationBin]:
+        """Ten even bins, or finer ones where the scores fill too few of those, as those of fraud do."""
+        bins = self.report.calibration().bins
+        for count in (100, 1000):
+            if 0 < len(bins) < 4 and len(finer := self.report.calibration(count).bins) <= 20:
+                bins = finer
+        return bins
 
     def titled(self, metric: str) -> str:
         """Name it in a legend, with a metric's value."""
@@ -108,7 +128,9 @@ class Line(Model):
         return "\n".join([f"{self.name} at {cut(stop)}" if self.name else f"Threshold {cut(stop)}", *texts])
 
     def axis(self, title: str) -> Axis:
-        return self.scale.axis(f"{title}, as a logit" if self.report.settings.logits else title)
+        title += ", as a logit" * self.report.settings.logits
+        endless = np.isinf(self.report._points.bins.extremes).any()
+        return self.scale.axis(title + ", with infinities at the ends" * bool(endless))
 
 
 class Cast:

@@ -38,17 +38,16 @@ class Axis:
 class Series:
     """Points, of which one with a NaN is a gap.
 
-    In "steps" each y holds from the x before it. "bars" have their middles at x. "dashes" and "dotted" are
-    lines for reference.
+    "bars" have their middles at x. "dashes" and "dotted" are lines for reference.
     """
 
     name: str
-    style: Literal["line", "steps", "bars", "dots", "dashes", "dotted"]
+    style: Literal["line", "bars", "dots", "dashes", "dotted"]
     x: Numbers
     y: Numbers
     color: str = GREY
     tips: Sequence[str] = ()
-    """What hovering over each point shows."""
+    """What hovering over each point shows, if anything."""
     confidence: tuple[Numbers, Numbers] | None = None
     """The sampling uncertainty of each y: thin whiskers on dots, and a band around a line."""
     binning: tuple[Numbers, Numbers] | None = None

@@ -10,7 +10,7 @@ function pathOf(series, x, y) {
     const [across, up] = [x(at + half), y(series.y[i])];
     if (half) return `${i ? "" : `M${x(at - half)},${y(0)}`}V${up}H${across}`;
     // The step of no length makes a point between two gaps show.
-    const move = pen === "M" ? `M${across},${up}h0` : series.style === "steps" ? `V${up}H${across}` : `L${across},${up}`;
+    const move = pen === "M" ? `M${across},${up}h0` : `L${across},${up}`;
     pen = "L";
     return move;
   });
@@ -76,7 +76,7 @@ function nearest(plot, x, y, [across, up]) {
   let best = null;
   for (const series of plot.series) {
     series.tips.forEach((tip, i) => {
-      if (series.x[i] === null || series.y[i] === null) return;
+      if (!tip || series.x[i] === null || series.y[i] === null) return;
       const at = [x(series.x[i]), y(series.y[i])];
       const distance = Math.hypot(at[0] - across, (at[1] - up) / (series.style === "bars" ? 100 : 2));
       if (!best || distance < best.distance) best = { distance, at, tip, color: series.color };

@@ -120,7 +120,7 @@ function drawSlider(slider, view, kept) {
 
   // New data has other stops, so what is kept is the threshold.
   const resumed = stops.findIndex((stop) => stop.threshold >= kept.threshold);
-  show(resumed < 0 ? slider.start : resumed);
+  show(kept.threshold === undefined ? slider.start : resumed < 0 ? stops.length - 1 : resumed);
   const controls = html("div", { class: "controls" }, html("p", {}, slider.rule, " ", value), buttons);
   return filled(card("slider wide", slider, controls, input, result), { style: { "--accent": slider.color } }, []);
 }
