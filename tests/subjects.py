@@ -83,9 +83,7 @@ _MAKERS = {
     "unlabeled": lambda: report([None, None], [0.2, 0.6]),
     "one score": lambda: report(_BITS, [0.3] * 8),
     "infinities": lambda: report(_BITS, [-np.inf, np.inf, 1.7e308, -1.7e308, 5e-324, 0, np.inf, 2]),
-    "predictions": lambda: report(
-        _BITS, predictions=_BITS[::-1] | _BITS[3], settings={"by": "a"}, by={"a": _BITS}
-    ),
+    "predictions": lambda: report(_BITS, predictions=np.sort(_BITS), settings={"by": "a"}, by={"a": _BITS}),
     "predicted classes": lambda: report([0, 1, 2, 2], predictions=[0, 2, 2, 1], settings={"classes": 3}),
     "weighted": lambda: report(*awkward.shape("clicks", 3000), weights=np.linspace(0, 3, 3000)),
     "coarse": lambda: _shape("fallback score", max_bins=12),

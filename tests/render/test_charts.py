@@ -38,6 +38,23 @@ def test_every_stop_has_the_counts_of_the_threshold_that_it_shows(name, max_bins
         assert [counts.tp, counts.fp, counts.fn, counts.tn] == recount(labels, scores >= float(cut(stop)))
 
 
+def test_awkward_rows_give_exact_stops_and_plots_that_keep_to_their_axes():
+    for seed in range(80):
+        random = np.random.default_rng(seed)
+        size = random.integers(1, 120)
+        labels, weights = random.integers(2, size=size), awkward.weights(random, size)
+        scores, settings = awkward.scores(random, size, seed % 2), {"max_bins": random.choice([1, 6, 500])}
+        cast = Cast(subjects.report(labels, scores, weights=weights, settings=settings))
+        for stop in (stop for line in cast.lines for stop in line.stops):
+            expected = recount(labels, scores >= float(cut(stop)), weights)
+            assert list(vars(stop.counts).values()) == pytest.approx(expected), seed
+        plots = charts_of(cast, ["roc", "pr", "scores", "thresholds", "calibration"]).values()
+        for plot, series in [(own, series) for some in plots for own in some for series in own.series]:
+            for axis, values in ((plot.x, series.x), (plot.y, series.y)):
+                shares = (np.array(values) - axis.low) / (axis.high - axis.low)
+                assert not (np.abs(shares - 0.5) > 0.501).any(), seed
+
+
 def test_stops_of_weighted_logits_are_probabilities():
     (labels, logits), weights = awkward.shape("logits", 3000), np.linspace(0, 3, 3000)
     (line,) = Cast(subjects.report(labels, logits, weights=weights, settings={"logits": True})).lines

@@ -1,6 +1,10 @@
 """The page, in headless Chromium."""
 
+import json
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import awkward
@@ -154,6 +158,23 @@ def test_new_content_is_drawn_with_the_threshold_search_and_focus_kept(show):
     assert page.locator(".ranking tbody .name").all_text_contents() == ["27"]
     threshold, cells = slider_shows(page)
     assert threshold < 0.1 and cells == recount(*awkward.shape("balanced", 900), threshold)
+
+
+def test_a_script_of_the_callers_may_fetch_new_content_from_the_pages_origin(tab, tmp_path):  # noqa: F811
+    script = (
+        "fetch('new.json').then(r => r.json()).then(c => scorefold.draw(document.querySelector('main'), c))"
+    )
+    (tmp_path / "index.html").write_text(document(content(subjects.made("empty")), script))
+    (tmp_path / "new.json").write_text(json.dumps(content(subjects.made("one score")), allow_nan=False))
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            tab.goto(f"http://127.0.0.1:{server.server_port}/")
+            assert tab.locator("output").text_content() == "0.5"
+        finally:
+            server.shutdown()
 
 
 def test_the_page_and_the_manual_give_the_same_advice(show):

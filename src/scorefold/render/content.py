@@ -31,9 +31,7 @@ def content(subject: Subject, verdicts: Iterable[Verdict] = ()) -> dict[str, Any
     else:
         title, about = "Classification report", _rows(cast)
         head.append(summary.tiles(models[0]))
-    notes = [printable(note) for note in subject.notes]
-    if lines and len(lines) < sum(len(model.report.per_class) for model in models):
-        notes.append(f"The curves show the worst of {len(first.per_class):,} classes, by ROC-AUC.")
+    notes = [printable(note) for note in subject.notes] + cast.notes
     # A slider starts at the matrix of the main threshold, so only other matrices need a place.
     matrices = charts["confusion"] * any(m.report.decisions or m.report.task != "binary" for m in models)
     cuts = [*(slider(line) for line in lines if line.stops), *charts["scores"], *charts["thresholds"]]

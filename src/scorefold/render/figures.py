@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import ScorefoldError, SettingsError, listed, quoted
-from .charts import KINDS, NEEDS, Subject, charts_of
+from .charts import KINDS, NEEDS, Cast, Subject, charts_of
 from .charts.shapes import BINNING, CONFIDENCE, GREY, Axis, Matrix, Plot, Ranking, Series
 from .words import name_of
 
@@ -45,7 +45,8 @@ def figure(subject: Subject, kind: str | None = None) -> Figure:
     """Draw one kind of chart of a report or comparison, or without a kind all that apply."""
     if kind is not None and kind not in KINDS:
         raise SettingsError(f"There is no plot named {quoted(kind)}. Choose from {listed(KINDS)}.")
-    found = charts_of(subject, KINDS if kind is None else [kind])
+    cast = Cast(subject)
+    found = charts_of(cast, KINDS if kind is None else [kind])
     if kind is None and len(found["scores"]) > 3:
         del found["scores"]  # A panel for each of many classes would crowd out the overview.
     charts = [chart for some in found.values() for chart in some]
@@ -55,6 +56,8 @@ def figure(subject: Subject, kind: str | None = None) -> Figure:
     columns = 2 if len(charts) == 4 else min(len(charts), 3)
     rows = -(-len(charts) // columns)
     drawn = NotebookFigure((_PANEL[0] * columns, _PANEL[1] * rows), layout="constrained")
+    if kind not in ("confusion", "slices", "time") and cast.notes:
+        drawn.supxlabel(" ".join(cast.notes), fontsize=9)
     for number, chart in enumerate(charts, 1):
         panel = drawn.add_subplot(rows, columns, number)
         panel.spines[:].set_visible(False)

@@ -99,7 +99,10 @@ def metrics(models: Sequence[Model]) -> Table:
     caption = (
         _DOUBTS
         + f" Always predicting the commonest label has an accuracy of {words.number(majority)}."
-        * (first.report.task != "multilabel" and not math.isnan(majority))
+        * (
+            first.report.task != "multilabel"
+            and all(model.report.majority_accuracy == majority for model in models)
+        )
     )
     rows = list(zip(*(texts for _, texts in columns), strict=True))
     return Table("", caption, [title for title, _ in columns], rows, [len(columns) - 1])

@@ -52,15 +52,15 @@ def _multiclass(title: str, confusion: Confusion) -> Matrix:
 
 
 def _multilabel(title: str, decided: ClassCounts) -> Matrix:
-    classes, caption = list(decided.per_class.items()), _SHADING
+    classes = list(decided.per_class.items())
     if len(classes) > MOST_CLASSES:
-        caption = f"These {MOST_CLASSES} of {len(classes):,} classes have the most mistakes. {caption}"
+        title += f" ({MOST_CLASSES} of {len(classes):,} classes, with the most mistakes)"
         classes = sorted(classes, key=lambda item: -(item[1].fp + item[1].fn))[:MOST_CLASSES]
     amounts = np.array([[counts.tp, counts.fn, counts.fp, counts.tn] for _, counts in classes])
     shades = np.reshape(_shades(amounts.reshape(-1, 2)), amounts.shape).tolist()
     names = [words.name_of(name) for name, _ in classes]
     return Matrix(
-        title, caption, "Class", "Outcome", names, ("TP", "FN", "FP", "TN"), _texts(amounts), shades
+        title, _SHADING, "Class", "Outcome", names, ("TP", "FN", "FP", "TN"), _texts(amounts), shades
     )
 
 

@@ -9,7 +9,7 @@ from ...counting.bins import NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, U
 from ...metrics.choice import Choice
 from .. import words
 from . import axes
-from .doubt import doubts, limits, span
+from .doubt import boxes, doubts, limits, span
 from .lines import Line
 from .shapes import GREY, METRIC_COLORS, Axis, Plot, Series, color
 
@@ -158,15 +158,15 @@ def calibration(lines: Sequence[Line]) -> Iterator[Plot]:
             for part in parts
         ]
         x, y = [float(part.mean_score) for part in parts], [float(part.observed) for part in parts]
-        confidence = limits([part.interval for part in parts])
-        series.append(Series(line.titled("ece"), "dots", x, y, line.color, tips, confidence))
+        doubt = limits([part.interval for part in parts]), boxes([part.observed for part in parts])
+        series.append(Series(line.titled("ece"), "dots", x, y, line.color, tips, *doubt))
     if series:
         values = [part for one in series for part in (one.x, one.y)]
         across, up = (
             axes.around(title, values, from_zero=True) for title in ("Mean score", "Share of positives")
         )
         for one in series:  # The long whisker of a bin with few rows ends at the frame.
-            for ends in one.confidence or ():
+            for ends in (*(one.confidence or ()), *(one.binning or ())):
                 np.minimum(ends, up.high, out=np.asarray(ends))
         ideal = Series("Calibrated", "dashes", (0, up.high), (0, up.high))
         caption = "Below the diagonal, the scores promise more positives than there are; above it, fewer."

@@ -24,9 +24,7 @@ class Readout:
 
     def series(self, name: str, tint: str, x: Numbers = (), tips: Sequence[str] = ()) -> Series:
         y, confidence = [value.value for value in self.values], limits(self.intervals)
-        # Bounds that are narrower than a line of ink would only clutter the legend.
-        wide = any(value.half_width > 5e-4 for value in self.values)
-        binning = limits([value[1:] for value in self.values]) if wide else None
+        binning = boxes(self.values)
         return Series(name, "dots" if len(x) <= _MOST_DOTS else "line", x, y, tint, tips, confidence, binning)
 
     def columns(self, title: str, named: bool) -> dict[str, list[str]]:
@@ -49,7 +47,16 @@ def doubts(value: Bounded, ends: Interval) -> list[str]:
 def span(rows: Bounded) -> str:
     """Show a count, and how far binning may have moved it."""
     reach = max(rows.upper - rows.value, rows.value - rows.lower)
+    if reach > rows.value / 10:
+        return f"{words.amount(rows.lower)} to {words.amount(rows.upper)}"
     return words.amount(rows.value) + f" ±{words.amount(reach)}" * (reach > rows.value * TOLERANCE)
+
+
+def boxes(values: Sequence[Bounded]) -> tuple[Array, Array] | None:
+    """Return the binning bounds, unless all are narrower than a line of ink."""
+    return (
+        limits([value[1:] for value in values]) if any(value.half_width > 2e-3 for value in values) else None
+    )
 
 
 def limits(pairs: Sequence[Sequence[float]]) -> tuple[Array, Array] | None:

@@ -82,7 +82,7 @@ def time(models: Sequence[Model]) -> Iterator[Plot]:
     if not (starts := every[-MOST_WINDOWS:]):
         return
     x, seconds = axes.moments(starts), [start.timestamp() for start in starts]
-    caption = f"The last {len(starts)} of {len(every):,} windows; longer ones show more." * (starts != every)
+    cropped = f" (last {len(starts)} of {len(every):,} windows)" * (starts != every)
     parts = {model.name: list(map(model.report.windows.get, starts)) for model in models}
     for title, metrics in _panels(models).items():
         counted, series = title == "Rows", []
@@ -101,7 +101,7 @@ def time(models: Sequence[Model]) -> Iterator[Plot]:
                 series.append(readout.series(name, tint, seconds, tips))
         if series:
             y = _axis("", series, [0] * counted, top=math.inf if counted else 1)
-            yield Plot("time", f"{title} over time", caption, x, y, series)
+            yield Plot("time", f"{title} over time{cropped}", "", x, y, series)
 
 
 def _panels(models: Sequence[Model]) -> dict[str, list[str]]:

@@ -163,6 +163,13 @@ class Cast:
             )
         ]
 
+    @property
+    def notes(self) -> list[str]:
+        """Says so if the lines leave classes out."""
+        classes = [len(model.report.per_class) for model in self.models]
+        cropped = 0 < len(self.lines) < sum(classes)
+        return [f"The curves show only the worst of {max(classes):,} classes, by ROC-AUC."] * cropped
+
     def _classes(self, report: Report) -> list[tuple[Any, Report]]:
         most, first = max(len(COLORS) // len(self.models), 1), self.models[0].report
         if len(report.per_class) <= most:
