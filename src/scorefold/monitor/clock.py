@@ -15,6 +15,7 @@ from .plan import Plan
 
 LAST_SECOND = (1 << 32) - 2
 _FEWEST, _MOST = 5, 1000
+_SKEW = 600
 
 
 class Clock:
@@ -29,8 +30,10 @@ class Clock:
         self.watermark: int = saved.get("watermark", 0)
         self.passed: int = saved.get("passed", 0)
         """The watermark when the monitor had last read all there was. Only this ends waits and windows."""
+        self.shown: int = saved.get("shown", 0)
+        """Where rolling views end."""
         self.first: int = saved.get("first", 0)
-        """The first value of `passed`."""
+        """The earliest value of `passed`."""
 
     def see(self, times: Array) -> int:
         """Return how many times lie in the future, and so are never believed."""
@@ -42,17 +45,17 @@ class Clock:
             latest = latest[-min(max(self._seen // 1000, _FEWEST), _MOST) :]
             jumps = np.flatnonzero(np.diff(latest) > self._stride)
             self.watermark = int(latest[jumps[0] if len(jumps) else -1])
-            if self._seen > _FEWEST:
-                self.watermark = max(self.watermark, self.passed)
+            # After a pause, an event of this very moment must show at once, though it ends no wait yet.
+            current = abs(past[-1] - time()) < _SKEW
+            self.shown = max(self.watermark, int(past[-1]) * bool(current))
         return len(times) - len(past)
 
     def catch_up(self) -> None:
-        # Until there are enough events, the next one may still show the first to be absurd.
         self.passed = self.watermark
-        self.first = self.first if self.first and self._seen > _FEWEST else self.passed
+        self.first = min(self.first or self.passed, self.passed)
 
     def saved(self) -> dict[str, Any]:
-        marks = {"watermark": self.watermark, "passed": self.passed, "first": self.first}
+        marks = {"watermark": self.watermark, "passed": self.passed, "shown": self.shown, "first": self.first}
         return marks | {"latest": self._latest.tolist(), "seen": self._seen}
 
 

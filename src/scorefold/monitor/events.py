@@ -81,7 +81,7 @@ class Intake:
         plan, sift = self._plan, self._rejects.sift
         self._counts["events"] += part.size
         predictions, labels = (None, part) if self._only_labels else (part, None)
-        if predictions and plan.label_wait and (bare := _bare(part)).any():
+        if predictions and part.size and plan.label_wait and (bare := _bare(part)).any():
             predictions = part.taken(np.flatnonzero(~bare))
             labels = part._replace(
                 columns={role: part.columns[role] for role in _LABEL_ROLES if role in part.columns}

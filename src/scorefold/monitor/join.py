@@ -33,7 +33,8 @@ class Join:
         self._held, self._early = (Pool(name, plan, store, entries) for name in (PREDICTIONS, "labels"))
         self._saved_delays = tuple(entries.get("delays", ()))
         self.delays = store.read(self._saved_delays)
-        self._delays = sketches.opened(self.delays)
+        self._delays: Any = None
+        """The sketch, while it has delays that are not saved."""
         for span in self._held.buckets:
             ledger.hold(span, self._held.labels_of(span))
 
@@ -97,7 +98,8 @@ class Join:
         self._early.save()
         for span in self._held.save():
             self._ledger.hold(span, self._held.labels_of(span))
-        if (delays := self._delays.serialize()) != self.delays:
+        if self._delays is not None:
+            delays, self._delays = self._delays.serialize(), None
             self._store.retire(self._saved_delays)
             self.delays, self._saved_delays = delays, self._store.cut(delays)
             self._store.put("delays", self._saved_delays)
@@ -109,7 +111,9 @@ class Join:
         if outcomes[0] < len(blank):  # Some ids came twice in this batch.
             blank = blank[np.unique(positions[blank], return_index=True)[1]]
         arrived = np.where(times[blank] > 0, times[blank], now).astype(np.float64)
-        sketches.feed(self._delays, np.maximum(arrived - held.times[positions[blank]], 0))
+        if len(blank) and sketches.available():
+            self._delays = sketches.opened(self.delays) if self._delays is None else self._delays
+            sketches.feed(self._delays, np.maximum(arrived - held.times[positions[blank]], 0))
         self._note("joined", outcomes)
 
     def _note(self, first: str, outcomes: Array) -> None:

@@ -22,7 +22,7 @@ _LOOSE_BYTES = 1 << 18
 
 def saved_windows(entries: dict[str, Any]) -> dict[Span, Window]:
     rows = under(entries, "window/").values()
-    windows = (Window._make(tuple(own) if isinstance(own, list) else own for own in row) for row in rows)
+    windows = map(Window.restored, rows)
     return {(window.start, window.end): window for window in windows}
 
 

@@ -1,5 +1,6 @@
 """The monitor: it reads sources or takes batches, and commits what it has counted twice a second."""
 
+import atexit
 import logging
 import math
 import threading
@@ -73,6 +74,7 @@ class Monitor:
             self._undo = undo.pop_all()
         self._ticker = threading.Thread(target=self._tick, name="scorefold-monitor", daemon=True)
         self._ticker.start()
+        atexit.register(self.close)
 
     def _open(self, given: dict[str, Any], undo: ExitStack) -> None:
         store = self._store = Store(given["state"])
@@ -210,6 +212,7 @@ class Monitor:
             if self._closing.is_set():
                 return
             self._closing.set()
+        atexit.unregister(self.close)
         self._stop.set()
         self._ticker.join()
         try:

@@ -20,6 +20,7 @@ from ..sources.batch import slice_role
 from ..sources.columns import as_column
 from ..sources.labels import LabelCoder, missing_code
 from ..sources.source import Wanted
+from ..state.ids import library
 from ..state.settings import Settings
 from ..state.storage import PathLike, reason
 from ..state.values import Value, label_key, plain
@@ -92,6 +93,8 @@ class Plan:
         return plan
 
     def _check(self) -> None:
+        if self.watch:
+            library("Watching columns")
         if self.retention < self.label_wait:
             raise SettingsError(
                 f"{option('retention')} is {spelled(self.retention)}, shorter than {option('label_wait')} of "
@@ -202,8 +205,9 @@ class Plan:
             "settings": Settings(**saved["settings"]),
             "columns": columns,
             "watch": tuple(saved["watch"]),
+            "where": None,
         }
-        return cls(**saved | changes | {"where": None})
+        return cls(**saved | changes)
 
     def differences(self, saved: dict[str, Any]) -> list[str]:
         """Describe the changes that would make new counts mean something else than the saved ones."""

@@ -23,11 +23,12 @@ from ..state.state import State
 from ..state.storage import PathLike
 from ..state.windows import DAY, HOUR
 from . import sketches
+from .clock import span_at
 from .join import PREDICTIONS
 from .ledger import Span, saved_slices, saved_windows
 from .plan import Plan
 from .pool import saved_marks
-from .store import Reader, under
+from .store import Reader
 from .window import Window, state_of, without_labels
 
 ROLLING = {"1h": HOUR, "1d": DAY}
@@ -140,6 +141,12 @@ class View:
     _counted: Counted = field(repr=False)
     _doubt: str | None = field(repr=False)
     """Why the labels of a window that lacks some are not to be trusted."""
+
+    @property
+    def rolled_up(self) -> bool:
+        """Whether any of its windows is a whole day that shorter ones were merged into."""
+        windows = self._counted.plan.windows
+        return any(span_at(windows, own.start)[1] != own.end for own in self._windows)
 
     @property
     def predictions(self) -> int:
@@ -266,7 +273,7 @@ class Status:
 
         A length is left out if windows are longer than it, and both are before the first prediction.
         """
-        now = self._head["clock"]["watermark"]
+        now = self._head["clock"]["shown"]
         return {
             name: self.between(now - length + 1, now + 1)
             for name, length in ROLLING.items()
@@ -311,7 +318,7 @@ def read_status(folder: PathLike) -> Iterator[Status]:
         for span, marks in saved_marks(PREDICTIONS, plan, reader, entries):
             windows[span] = windows[span].holding(marks["labels"].copy(), plan.missing, 0)
         counted = Counted(plan, saved_slices(entries, plan), reader)
-        head = entries["head"] | {"id": entries["id"], "positions": under(entries, "position/")}
+        head = entries["head"] | {"entries": entries}
         yield Status.of(head, windows, counted, reader.read(entries.get("delays", ())))
     finally:
         reader.close()

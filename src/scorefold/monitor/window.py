@@ -52,6 +52,11 @@ class Window(NamedTuple):
     def saved(self) -> list[Any]:
         return list(self[:-2])
 
+    @classmethod
+    def restored(cls, saved: list[Any]) -> "Window":
+        parts: list[Any] = [tuple(own) if isinstance(own, list) else own for own in saved]
+        return cls(*parts)
+
     def holding(self, labels: Array, missing: int, version: int) -> "Window":
         return self._replace(labels=labels, joined=int(present(labels, missing).sum()), version=version)
 

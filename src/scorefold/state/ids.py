@@ -10,11 +10,11 @@ _CLEARLY = 1.008
 """Two standard errors more than the sketch's own bound of three."""
 
 
-def library() -> Any:
+def library(purpose: str = "Counting ids") -> Any:
     try:
         import datasketches
     except ImportError:
-        raise SettingsError("Counting ids needs DataSketches: pip install datasketches") from None
+        raise SettingsError(f"{purpose} needs DataSketches: pip install datasketches") from None
     return datasketches
 
 

@@ -113,7 +113,8 @@ class Kafka(Feed):
     def _look(self) -> None:
         """Find out whether the brokers answer, and take up any new partitions."""
         try:
-            topic = self._consumer.list_topics(self._topic, _TIMEOUT).topics[self._topic]
+            cluster = self._consumer.list_topics(self._topic, _TIMEOUT)
+            topic = cluster.topics[self._topic]
             if topic.error:
                 raise self._library.KafkaException(topic.error)
             if absent := set(self._chosen or ()) - topic.partitions.keys():
@@ -126,7 +127,7 @@ class Kafka(Feed):
                     self._offsets[partition] = self._bounds(partition)[0]
                 start = self._library.TopicPartition(self._topic, partition, self._offsets[partition])
                 self._consumer.incremental_assign([start])
-                self._at_end[partition] = False
+                self._at_end[partition], self._unsaved["cluster"] = False, cluster.cluster_id or ""
             self.waiting = False
         except self._library.KafkaException as error:
             self._failed(error)
