@@ -7,7 +7,8 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/metrics.md", "docs/merging.md", "docs/decisions.md", "docs/uncertainty.md"]
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ["metrics", "merging", "decisions", "uncertainty", "pictures"])],
 )
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from . import arrays, decisions, distributed, exact, files, process, widths
+from . import arrays, decisions, distributed, exact, files, page, process, sweep, widths
 from .datasets import Datasets
 
 SUITES = {
@@ -21,6 +21,8 @@ SUITES = {
     "merge": distributed.merge,
     "decisions": decisions.decisions,
     "intervals": decisions.intervals,
+    "page": page.page,
+    "sweep": sweep.sweep,
     "widths": widths.widths,
 }
 

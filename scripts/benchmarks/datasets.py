@@ -30,7 +30,7 @@ class Datasets:
     def __init__(self, folder, rows):
         self.folder, self.rows = folder / str(rows), rows
 
-    def _made(self, name, write):
+    def made(self, name, write):
         """Return a folder of data, which `write` fills unless an earlier run has."""
         path, draft = self.folder / name, self.folder / "draft"
         if not path.exists():
@@ -54,7 +54,7 @@ class Datasets:
                     columns["slice"] = pa.array([f"slice-{i}" for i in range(slices)]).take(codes)
                 pq.write_table(pa.table(columns), folder / f"part-{part}.parquet")
 
-        return self._made(f"{kind}-{share}-{slices}{'-ordered' * ordered}", write)
+        return self.made(f"{kind}-{share}-{slices}{'-ordered' * ordered}", write)
 
     def text(self, suffix):
         """One file of a fifth of the rows."""
@@ -64,7 +64,7 @@ class Datasets:
             (frame.sink_csv if suffix == "csv" else frame.sink_ndjson)(folder / f"rows.{suffix}")
 
         self.parquet()
-        return self._made(suffix, write) / f"rows.{suffix}"
+        return self.made(suffix, write) / f"rows.{suffix}"
 
     def lists(self, classes):
         """Scores as a list column, with as many cells as the other data sets have rows."""
@@ -75,7 +75,7 @@ class Datasets:
                 lists = pa.FixedSizeListArray.from_arrays(scores.ravel(), classes)
                 pq.write_table(pa.table({"label": labels, "score": lists}), folder / f"part-{part}.parquet")
 
-        return self._made(f"classes-{classes}", write)
+        return self.made(f"classes-{classes}", write)
 
     def repeated(self, times, layout):
         """The plain data set so many times over: as "many files", "one file" or "one row group"."""
@@ -96,4 +96,4 @@ class Datasets:
                 )
                 assert pq.read_metadata(folder / "all.parquet").num_row_groups == 1
 
-        return self._made(f"{layout.replace(' ', '-')}-{times}", write)
+        return self.made(f"{layout.replace(' ', '-')}-{times}", write)
