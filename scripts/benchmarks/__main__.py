@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from . import arrays, decisions, distributed, exact, files, page, process, sweep, widths
+from . import arrays, decisions, distributed, exact, files, monitor, page, process, sweep, widths
 from .datasets import Datasets
 
 SUITES = {
@@ -23,6 +23,11 @@ SUITES = {
     "intervals": decisions.intervals,
     "page": page.page,
     "sweep": sweep.sweep,
+    "monitor-text": monitor.text,
+    "monitor-join": monitor.join,
+    "monitor-pending": monitor.pending,
+    "monitor-memory": monitor.memory,
+    "monitor-latency": monitor.latency,
     "widths": widths.widths,
 }
 

@@ -70,9 +70,9 @@ def assert_same(report, expected):
     np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
 
 
-def assert_windows_match(status, frame, **options):
+def assert_windows_match(status, frame, views=None, **options):
     """Each window must be what `evaluate` makes of the rows of its span, and no row may be without one."""
-    for view in status.windows:
+    for view in views or status.windows:
         rows = frame.filter(pl.col("t").is_between(view.start.timestamp(), view.end.timestamp(), "left"))
         assert view.predictions == len(rows)
         assert_same(view.report, sf.evaluate(rows, **BINS | options))

@@ -173,6 +173,17 @@ def test_parquet_files_count_once_each_as_soon_as_they_are_whole(tmp_path):
     assert (look().counters.predictions, look().counters.rejected) == (900, {"file": 2})
 
 
+def test_a_parquet_file_that_is_finished_just_after_it_was_listed_counts_in_full(tmp_path):
+    frame, folder = labeled(200), tmp_path / "landing"
+    folder.mkdir()
+    frame[:100].write_parquet(folder / "a.parquet")
+    (folder / "b.parquet").touch()
+    with sf.Monitor(folder, state=tmp_path / "state", time="t") as monitor:
+        monitor._step(True)
+        frame[100:].write_parquet(folder / "b.parquet")
+        assert_windows_match(monitor.run(once=True), frame)
+
+
 def test_a_large_parquet_file_is_resumed_in_its_middle(tmp_path, monkeypatch):
     frame = labeled(5000)
     frame.write_parquet(path := tmp_path / "a.parquet")

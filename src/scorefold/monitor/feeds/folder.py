@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..rejects import Part, loose_column
 from .feed import Feed, Setup
 
 SUFFIXES = (".parquet", ".parq", ".pq")
+_RETRY = 60
 _OTHER_DATA = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".gz", ".arrow", ".feather")
 
 
@@ -35,6 +37,7 @@ class Folder(Feed):
         self._pieces: Iterator[Piece] | None = None
         self._unfinished: dict[str, list[int]] = {}
         self._listed: set[str] = set()
+        self._retried = monotonic()
 
     def read(self, once: bool) -> Iterator[Piece]:
         self.caught_up = False
@@ -75,11 +78,17 @@ class Folder(Feed):
                 )
         self._listed = set(found)
         self._unfinished = {key: stamp for key, stamp in self._unfinished.items() if key in found}
+        if (
+            monotonic() > self._retried + _RETRY
+        ):  # A file that has not changed may still have become readable.
+            self._unfinished, self._retried = {}, monotonic()
         for key, file in found.items():
             known, stamp = self._files.get(key), [file.size, file.modified]
+            if stamp == self._unfinished.get(key):
+                continue
             if known and not known["done"]:
                 self._queue.appendleft((key, file))
-            elif stamp != (known["stamp"] if known else self._unfinished.get(key)):
+            elif not known or stamp != known["stamp"]:
                 self._queue.append((key, file))
 
     def _read(self, key: str, found: Found) -> Iterator[Piece]:
@@ -87,11 +96,10 @@ class Folder(Feed):
         try:
             fingerprint = file.fingerprint()
             pq.read_metadata(found.location.path)
+            if os.stat(found.location.path).st_size != found.size:
+                return  # It was still being written when it was listed.
         except (InputError, OSError, pa.ArrowException):
-            # It is looked at again when it changes. One that could not be opened is at the next start.
             self._unfinished[key] = stamp
-            if key in self._files:
-                self._note(key, stamp=stamp, done=True)
             return
         self._unfinished.pop(key, None)
         known = self._files.get(key) or self._renamed(stamp, fingerprint)
