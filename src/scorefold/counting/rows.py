@@ -44,8 +44,10 @@ def rank_classes(scores: Array, labels: Array, own: Array, best: Array, tops: Ar
 
 @compiled
 def _count(codes: Array, sizes: Array) -> None:
+    """Rows take turns at the lines of `sizes`, so that with few codes none waits for the one before."""
+    turn = np.uint64(len(sizes) - 1)
     for i in range(len(codes)):
-        sizes[np.uint64(codes[i])] += 1
+        sizes[np.uint64(i) & turn, np.uint64(codes[i])] += 1
 
 
 @compiled
@@ -70,11 +72,37 @@ def _look_up(table: Array, codes: Array, out: Array) -> None:
         out[i] = table[np.uint32(codes[i])]
 
 
+@compiled
+def _fill(values: Array, present: Array, out: Array) -> None:
+    for i in range(len(values)):
+        out[i] = out.dtype.type(values[i]) if present[i] else out.dtype.type(np.nan)
+
+
+@compiled
+def _keep(values: Array, mask: Array, out: Array) -> None:
+    at = np.uint64(0)
+    for i in range(len(values)):
+        out[at] = values[i]
+        at += np.uint64(mask[i])
+
+
+def with_gaps(values: Array, present: Array, kind: type) -> Array:
+    """Convert numbers to a float type, with NaN where they are not present."""
+    _fill(values, present, out := np.empty(len(values), kind))
+    return out
+
+
+def kept(values: Array, mask: Array) -> Array:
+    """Return `values[mask]`, without a branch for each row."""
+    _keep(values, mask, out := np.empty(np.count_nonzero(mask) + 1, values.dtype))
+    return out[:-1]
+
+
 def sizes_by_code(codes: Array, count: int) -> Array:
     """Count the rows of each code. All must be in `range(count)`."""
-    sizes = np.zeros(count, np.int64)
+    sizes = np.zeros((8 if count <= 256 else 1, count), np.int64)
     _count(codes, sizes)
-    return sizes
+    return sizes.sum(axis=0)
 
 
 def places_by_code(codes: Array, starts: Array) -> Array:

@@ -30,6 +30,7 @@ _DUE = _MOST * _ONES
 _LAST_STAGE = 2
 """At a count of 32 and of 128 a slot's witness is put to the test. At 512 the slot moves to the log."""
 _FEW = 8
+_HEAVY = 8
 _AHEAD = 32
 _PADDED = BLOCK + _AHEAD
 _GOLDEN = np.uint64(0x9E3779B9)
@@ -118,23 +119,37 @@ def _read(slots: Slots, slot: int, cells: Array) -> None:
 
 
 @compiled
-def _count_plain(block: Block, labels: Array, words: Array) -> int:
-    """Count the rows that need only an increment. List the others in `left`."""
+def _count_plain(block: Block, first: int, labels: Array, weights: Array, slots: Slots) -> tuple[int, int]:
+    """Count rows that need only an increment, and list the others in `left`, until that has a few.
+
+    Return the next row and the length of the list. A slot that needs a look would send all its rows there.
+    """
     keys, masks, homes, _, left = block
-    others, home, next_home = _U(0), homes[0], homes[1]
-    for i in range(len(labels)):
-        prefetch(words, homes[_U(i + _AHEAD)])
+    _, words, sums = slots
+    others, home, next_home = _U(0), homes[first], homes[first + 1]
+    for i in range(_U(first), _U(len(labels))):
+        ahead = homes[i + _U(_AHEAD)]
+        prefetch(words, ahead)
         # Many CPUs hold back loads until they know where earlier stores go, so that is fetched early.
-        word, home, next_home = home, next_home, homes[_U(i + 2)]
+        word, home, next_home = home, next_home, homes[i + _U(2)]
         difference = words[word] ^ keys[i]
         step = 1 << _BITS * _TIED if difference == 0 else 1
         counts = words[word + _U(1)] + (step << _BITS * np.int64(labels[i]))
-        if (difference & masks[i]) == 0 and (counts & _DUE) == 0:
+        plain = (difference & masks[i]) == 0 and (counts & _DUE) == 0
+        if len(weights):
+            prefetch(sums, ahead * _U(CELLS // 2))
+            cell = word * _U(CELLS // 2) + _U(labels[i]) + _U(_TIED * (difference == 0))
+            plain = plain and weights[i] <= _HEAVY * sums[cell]
+            if plain:
+                sums[cell] += weights[i]
+        if plain:
             words[word + _U(1)] = counts
         else:
             left[others] = i
             others += _U(1)
-    return int(others)
+            if others == _FEW:
+                return int(np.int64(i)) + 1, _FEW
+    return len(labels), int(np.int64(others))
 
 
 @compiled
@@ -147,11 +162,6 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
         i = left[n]
         word, key, label, owner = homes[i], keys[i], np.int64(labels[i]), owners[i]
         weight = weights[i] if weighted else 1.0
-        if weighted:
-            ahead = homes[i + _U(_AHEAD)]
-            prefetch(words, ahead)
-            prefetch(sums, ahead * _U(CELLS // 2))
-            prefetch(sums, ahead * _U(CELLS // 2) + _U(CELLS - 1))
         while (words[word] ^ key) & masks[i] and words[word] != EMPTY:
             word += _U(2 * STRIDE)
             if word >= _U(2 * (regions[owner, BASE] + regions[owner, PAGES] * PAGE)):
@@ -170,7 +180,7 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
             held += sums[first_sum + _U(c)]
         cell = label + _TIED * (words[word] == key)
         # A row this heavy may stand for a tie of its own, so it must become a witness.
-        heavy = weighted & (cell == label) & (weight > 8 * held)
+        heavy = weighted & (cell == label) & (weight > _HEAVY * held)
         if heavy or (words[word + _U(1)] + (1 << _BITS * cell)) & _DUE:
             _read(slots, int(np.int64(word)) // 2, cells)
             if heavy or words[word + _U(1)] >> _BITS * CELLS == _LAST_STAGE:
@@ -221,11 +231,11 @@ def scatter(
     Return the first row that is left: the end, unless the log has filled up.
     """
     keys, masks = scratch(BLOCK, np.int64), scratch(BLOCK, np.int64)
-    homes, left = scratch(_PADDED, np.uint64), scratch(BLOCK, np.uint64)
+    homes, left = scratch(_PADDED, np.uint64), scratch(_FEW, np.uint64)
     owners = scratch(BLOCK, np.int32)
     block = Block(keys, masks, homes, owners, left)
     for i in range(len(homes)):
-        homes[i], left[i % BLOCK] = 0, i % BLOCK
+        homes[i] = 0
     run = 0
     while row < starts[-1] and log.used[0] + BLOCK <= len(log.owners):
         size, done = min(BLOCK, starts[-1] - row), 0
@@ -239,9 +249,10 @@ def scatter(
             for i in range(end - done):
                 owners[_U(done + i)] = owner
             done = end
-        codes = labels[row : row + size]
-        others = size if len(weights) else _count_plain(block, codes, slots.words)
-        _count_left(block, others, codes, weights[row : row + size], slots, log)
+        codes, own, done = labels[row : row + size], weights[row : row + size], 0
+        while done < size:
+            done, others = _count_plain(block, done, codes, own, slots)
+            _count_left(block, others, codes, own, slots, log)
         row += size
     return row
 

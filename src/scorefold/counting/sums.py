@@ -11,7 +11,10 @@ _TERMS = len(SUMS)
 _EPSILON = float(np.finfo(np.float64).eps)
 _HALVINGS = 4
 """16 likelihoods of at least epsilon multiply without underflow."""
-_FEW_CUTS = 16
+_ROOT_OF_HALF = int(np.sqrt(0.5).view(np.int64))
+_LOG_OF_TWO = float(np.log(2))
+_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_FEW_CUTS = 8
 """Up to here a vectorised pass for each threshold beats a search for each row."""
 
 
@@ -26,6 +29,12 @@ def add_pairs(pairs: Array, targets: Array, added: Array) -> None:
 
 
 @compiled
+def _add(pair: Array, term: float) -> None:
+    pair[0], error = two_sum(pair[0], term)
+    pair[1] += error
+
+
+@compiled
 def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
     # Both counts ride in one 32-bit lane, which a block is too short to overflow.
     both = np.int32(0)
@@ -35,12 +44,39 @@ def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
     return int(both & 0xFFFF), int(both >> 16)
 
 
-@compiled
-def _search(scores: Array, cuts: Array, reached: Array) -> None:
-    """Count the cuts that each score reaches. All rows bisect in step, so none waits for a load."""
+@compiled_sum
+def _between(scores: Array, labels: Array, weights: Array, low: float, high: float, top: bool) -> tuple[float, float]:
+    negatives = positives = 0.0
     for i in range(len(scores)):
-        reached[i] = 0
-    width = len(cuts)
+        weight = weights[i] if (scores[i] >= low) & (top | (scores[i] < high)) else 0.0
+        negatives += weight if labels[i] == NEGATIVE else 0.0
+        positives += weight if labels[i] == POSITIVE else 0.0
+    return negatives, positives
+
+
+@compiled
+def _guess(score: float, cuts: Array, scale: float) -> int:
+    """Tell how many cuts a score would reach if they were even. It never falls as scores rise."""
+    return int(np.int32(min(max((np.float64(score) - cuts[1]) * scale, -1.0), len(cuts) - 1.0) + 1.0))
+
+
+@compiled
+def _evenness(cuts: Array) -> tuple[float, int]:
+    """Return the scale for `_guess`, and how far off that can be."""
+    scale, miss = (len(cuts) - 2) / (np.float64(cuts[-1]) - cuts[1]), 0
+    if not 0 < scale < np.inf:
+        return 0.0, len(cuts)
+    for c in range(1, len(cuts)):
+        miss = max(miss, abs(_guess(cuts[c], cuts, scale) - c) + 1)
+    return scale, miss
+
+
+@compiled
+def _search(scores: Array, cuts: Array, scale: float, miss: int, reached: Array) -> None:
+    """Count the cuts that each score reaches. All rows bisect in step, so none waits for a load."""
+    width = min(2 * miss + 1, len(cuts))
+    for i in range(len(scores)):
+        reached[i] = min(max(_guess(scores[i], cuts, scale) - miss, 0), len(cuts) - width)
     while width > 1:
         half = width // 2
         for i in range(len(scores)):
@@ -72,13 +108,23 @@ def _errors(
     return squares, total
 
 
-@compiled
-def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
+@compiled_sum
+def _weighted_log_loss(likelihoods: Array, weights: Array) -> float:
+    """Take logarithms by the series of artanh, since the library's function does not vectorise."""
     loss = 0.0
-    if len(weights):
-        for i in range(size):
-            loss -= weights[i] * np.log(likelihoods[i])
-        return loss
+    for i in range(len(weights)):
+        bits = np.float64(likelihoods[i]).view(np.int64)
+        exponent = (bits - _ROOT_OF_HALF) >> MANTISSA
+        near_one = np.int64(bits - (exponent << MANTISSA)).view(np.float64)
+        ratio, series = (near_one - 1) / (near_one + 1), 0.0
+        for factor in _SERIES:
+            series = series * (ratio * ratio) + factor
+        loss -= weights[i] * (ratio * series + np.float64(np.int32(exponent)) * _LOG_OF_TWO)
+    return loss
+
+
+@compiled
+def _log_loss(likelihoods: Array, size: int) -> float:
     # Pairs are multiplied until each number holds 16 likelihoods, in loops that vectorise.
     for _ in range(_HALVINGS):
         half = (size + 1) // 2
@@ -92,7 +138,7 @@ def _log_loss(likelihoods: Array, size: int, weights: Array) -> float:
         bits = np.float64(likelihoods[i]).view(np.int64)
         exponent += int(bits >> MANTISSA) - 1023
         product *= float(np.int64(bits & ((1 << MANTISSA) - 1) | 1023 << MANTISSA).view(np.float64))
-    return -float(np.log(product) + exponent * np.log(2.0))
+    return -float(np.log(product) + exponent * _LOG_OF_TWO)
 
 
 @compiled
@@ -114,6 +160,7 @@ def add_totals(
     counts, weighed, sums = totals
     likelihoods, reached = scratch(_BLOCK, np.float64), scratch(_BLOCK, np.uint64)
     terms = scratch(_TERMS, np.float64)
+    scale, miss = _evenness(cuts)
     for run in range(len(keys)):
         key = keys[run]
         for first in range(starts[run], starts[run + 1], _BLOCK):
@@ -127,18 +174,21 @@ def add_totals(
                     if c > 0:
                         counts[key, c - 1, NEGATIVE] -= negatives
                         counts[key, c - 1, POSITIVE] -= positives
+            elif len(cuts) <= _FEW_CUTS:
+                for c in range(len(cuts)):
+                    found = _between(s, y, w, cuts[c], cuts[min(c + 1, len(cuts) - 1)], c + 1 == len(cuts))
+                    for side in (NEGATIVE, POSITIVE):
+                        _add(weighed[key, c, side], found[side])
             else:
-                _search(s, cuts, reached)
+                _search(s, cuts, scale, miss, reached)
                 for i in range(len(s)):
                     cell, label = reached[i], y[i]
                     if label != UNLABELED and len(w) == 0:
                         counts[key, cell, label] += 1
                     elif label != UNLABELED:
-                        weighed[key, cell, label, 0], error = two_sum(weighed[key, cell, label, 0], w[i])
-                        weighed[key, cell, label, 1] += error
+                        _add(weighed[key, cell, label], w[i])
 
             terms[SQUARED_ERROR], terms[SCORE] = _errors(s, tails[first:end], y, w, likelihoods)
-            terms[LOG_LOSS] = _log_loss(likelihoods, len(s), w)
+            terms[LOG_LOSS] = _weighted_log_loss(likelihoods, w) if len(w) else _log_loss(likelihoods, len(s))
             for c in range(len(terms)):
-                sums[key, c, 0], error = two_sum(sums[key, c, 0], terms[c])
-                sums[key, c, 1] += error
+                _add(sums[key, c], terms[c])

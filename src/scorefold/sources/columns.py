@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..counting.bins import Array
-from ..counting.rows import looked_up, sizes_by_code
+from ..counting.rows import looked_up, sizes_by_code, with_gaps
 from ..errors import ColumnError, quoted
 from ..state.storage import reason
 
 _DENSE_RANGE = 1 << 16
+_SAMPLE_ROWS = 1 << 13
 
 
 class Categories(NamedTuple):
@@ -92,6 +93,16 @@ def _from_list(items: list[Any]) -> Column:
     if nested:
         return pa.array([None if item is None else list(item) for item in items])
     return np.fromiter(items, object, len(items))
+
+
+def nulls_as_nan(column: Any, kind: type) -> Array:
+    """View Arrow numbers. If there are nulls, copy them to a float type, several times as fast as Arrow."""
+    if not column.null_count or pa.types.is_float16(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    valid, values = column.buffers()
+    rows = slice(column.offset, column.offset + len(column))
+    present = np.unpackbits(np.frombuffer(valid, np.uint8), count=rows.stop, bitorder="little")
+    return with_gaps(np.frombuffer(values, column[:0].to_numpy().dtype, rows.stop)[rows], present[rows], kind)
 
 
 def length(column: Column) -> int:
@@ -177,12 +188,14 @@ def _arrow_categories(column: Any) -> Categories:
         every = [*dictionary.to_pylist(), None]
         return every[: len(used)] if used[-1] < len(used) else [every[code] for code in used]
 
-    return _compact(codes.to_numpy(), len(dictionary) + 1, values)
+    return _compact(codes.to_numpy(), len(dictionary) + bool(encoded.null_count), values)
 
 
 def _compact(codes: Array, count: int, values: Callable[[list[int]], list[Any]]) -> Categories:
     """Drop the codes that no row has."""
-    present = sizes_by_code(codes, count) > 0
+    present = sizes_by_code(codes[:_SAMPLE_ROWS], count) > 0
+    if len(codes) > _SAMPLE_ROWS and not present.all():
+        present = sizes_by_code(codes, count) > 0
     used = np.flatnonzero(present).tolist()
     if used and used[-1] >= len(used):
         codes = looked_up(np.cumsum(present, dtype=np.int32) - 1, codes)

@@ -18,7 +18,7 @@ from ..counting.rows import SAW_NEGATIVE, SAW_OTHER, looked_up, match_labels, si
 from ..errors import ColumnError, listed, option, quoted, renumbered
 from ..state.settings import Settings
 from ..state.values import MISSING_TEXT, Value, label_key, plain
-from .columns import Categories, Column, categories, length, one_dimensional
+from .columns import Categories, Column, categories, length, nulls_as_nan, one_dimensional
 from .numbers import is_list, is_text, matrix, row_width
 
 _USUAL_NEGATIVES = (0, -1)
@@ -46,7 +46,7 @@ class LabelCoder:
         if isinstance(column, pa.Array) and _is_plain_number(column.type):
             if pa.types.is_boolean(column.type):
                 column = column.cast(pa.uint8())
-            column = column.to_numpy(zero_copy_only=False)
+            column = nulls_as_nan(column, np.float64)
         if isinstance(column, np.ndarray) and (codes := self.numeric(column)) is not None:
             return codes
         found = categories(column, role)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..counting.bins import Array
 from ..errors import ColumnError, quoted, renumbered
 from ..state.values import MISSING_TEXT, plain
-from .columns import Categories, Column, one_dimensional
+from .columns import Categories, Column, nulls_as_nan, one_dimensional
 
 _EXACT_INTEGERS = 1 << 53
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
@@ -68,7 +68,7 @@ def _number(value: Any, role: str, row: int) -> float:
 def _from_arrow(column: Any, role: str) -> Array:
     kind = column.type
     if pa.types.is_floating(kind):
-        return column.to_numpy(zero_copy_only=False)
+        return nulls_as_nan(column, np.float32 if pa.types.is_float32(kind) else np.float64)
     if pa.types.is_dictionary(kind):
         return _from_arrow(column.dictionary_decode(), role)
     if pa.types.is_integer(kind):

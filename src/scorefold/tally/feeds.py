@@ -40,9 +40,10 @@ def find_gaps(rows: Rows, settings: Settings) -> Gaps:
     score: Any = None
     decision: Any = None
     if labels.max() == missing:
-        label = np.atleast_2d(labels == missing).all(axis=0)
+        label = labels == missing if labels.ndim == 1 else (labels == missing).all(axis=0)
     if scores is None or np.isnan(scores.min()):
-        score = everywhere if scores is None else np.atleast_2d(np.isnan(scores)).any(axis=0)
+        score = everywhere if scores is None else np.isnan(scores)
+        score = score if score.ndim == 1 else score.any(axis=0)
     if predictions is None:
         decision = score if settings.task == "multiclass" else everywhere
     elif predictions.max() == missing:
@@ -52,7 +53,7 @@ def find_gaps(rows: Rows, settings: Settings) -> Gaps:
 
 def counters(rows: Rows, gaps: Gaps, settings: Settings) -> Iterator[tuple[int, Array | None]]:
     """Yield row counters, each with the rows that it counts. None stands for all of them."""
-    skipped = None if gaps.score is None or gaps.decision is None else gaps.score & gaps.decision
+    skipped = None if gaps.score is None or gaps.decision is None else both(gaps.score, gaps.decision)
     counted = _without(skipped, gaps.label)
     yield layout.ROWS, counted
     if skipped is not None:
@@ -61,8 +62,7 @@ def counters(rows: Rows, gaps: Gaps, settings: Settings) -> Iterator[tuple[int, 
         yield layout.UNLABELED_ROWS, both(gaps.label, _without(skipped))
     for counter, gap in ((layout.UNSCORED, gaps.score), (layout.UNDECIDED, gaps.decision)):
         if gap is not None:
-            everywhere = gap.strides == (0,)
-            yield counter, counted if everywhere else both(gap, counted)
+            yield counter, both(counted, gap)
     if settings.multilabel and gaps.label is not None:
         cells = (rows.labels == UNLABELED) & counted
         yield layout.PARTLY_LABELED, cells.any(axis=0)
@@ -70,8 +70,8 @@ def counters(rows: Rows, gaps: Gaps, settings: Settings) -> Iterator[tuple[int, 
 
 
 def both(mask: Array | None, other: Array | None) -> Array | None:
-    """Intersect masks, where None stands for all rows."""
-    return mask if other is None else other if mask is None else mask & other
+    """Intersect masks, where None stands for all rows, as does a broadcast True."""
+    return mask if other is None or other.strides == (0,) else other if mask is None else mask & other
 
 
 def _without(gap: Array | None, other: Array | None = None) -> Array | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..counting.bins import Array, starts_of
-from ..counting.rows import placed, places_by_code, sizes_by_code
+from ..counting.rows import kept, placed, places_by_code, sizes_by_code
 from ..counting.sums import add_totals
 from ..counting.table import Runs, Table
 from ..counting.totals import Totals
@@ -127,9 +127,10 @@ class SectionTally:
             keep = keep if weights.all() else both(keep, weights > 0)
             weights = np.tile(weights, lines) if lines > 1 else weights
         if keep is not None:
-            kept = np.flatnonzero(np.broadcast_to(keep, (lines, size)))
-            scores, labels, starts = scores[kept], labels[kept], np.searchsorted(kept, starts)
-            weights = weights[kept] if self._weighted else weights
+            keep = np.ascontiguousarray(np.broadcast_to(keep, (lines, size))).ravel()
+            scores, labels = kept(scores, keep), kept(labels, keep)
+            starts = np.searchsorted(np.flatnonzero(keep), starts) if len(starts) > 2 else starts.clip(0, len(scores))
+            weights = kept(weights, keep) if self._weighted else weights
         if not len(scores):
             return
         runs = Runs(
