@@ -81,7 +81,7 @@ def quoted(value: object) -> str:
 
 def printable(text: str) -> str:
     """Escape the characters that a terminal would act on."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import sys
 from typing import Any
 
@@ -52,7 +53,10 @@ class _Unused:
 
 def main() -> None:
     sys.meta_path.insert(0, finder := _Unused())
+    # Imports and reports make millions of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000)
     try:
         commands(prog_name="scorefold")
     finally:
         sys.meta_path.remove(finder)
+        gc.freeze()

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any, TypeVar, cast
 
@@ -22,9 +23,13 @@ def _compile(function: Function, fastmath: set[str]) -> Function:
     # Without Numba's runtime a loop cannot allocate, but is spared an atomic count for every view.
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": False}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        made = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
         return cast(Function, numba.njit(**options)(function))
+    # Before it reads its cache, Numba imports its whole compiler, which is a third of a short run.
+    with suppress(AttributeError):
+        made._cache.load_overload = made._cache._load_overload
+    return cast(Function, made)
 
 
 def compiled(function: Function) -> Function:

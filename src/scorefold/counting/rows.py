@@ -88,7 +88,8 @@ def _keep(values: Array, mask: Array, out: Array) -> None:
 
 def with_gaps(values: Array, present: Array, kind: type) -> Array:
     """Convert numbers to a float type, with NaN where they are not present."""
-    _fill(values, present, out := np.empty(len(values), kind))
+    out: Array = np.empty(len(values), kind)
+    _fill(values, present, out)
     return out
 
 

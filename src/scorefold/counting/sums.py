@@ -45,7 +45,9 @@ def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
 
 
 @compiled_sum
-def _between(scores: Array, labels: Array, weights: Array, low: float, high: float, top: bool) -> tuple[float, float]:
+def _between(
+    scores: Array, labels: Array, weights: Array, low: float, high: float, top: bool
+) -> tuple[float, float]:
     negatives = positives = 0.0
     for i in range(len(scores)):
         weight = weights[i] if (scores[i] >= low) & (top | (scores[i] < high)) else 0.0

@@ -180,8 +180,12 @@ class Confusion(ClassCounts):
 
     @property
     def mcc(self) -> float:
-        return counts.mcc(self.classes)
+        return counts.mcc(self._moments)
 
     @property
     def kappa(self) -> float:
-        return counts.kappa(self.classes)
+        return counts.kappa(self._moments)
+
+    @cached_property
+    def _moments(self) -> list[float]:
+        return counts.moments([(own.tp, own.fp, own.fn, own.tn) for own in self.classes])

@@ -89,14 +89,15 @@ class Counts(FScores):
 
     @property
     def mcc(self) -> float:
-        return mcc(self._both_classes())
+        return mcc(self._moments)
 
     @property
     def kappa(self) -> float:
-        return kappa(self._both_classes())
+        return kappa(self._moments)
 
-    def _both_classes(self) -> list["Counts"]:
-        return [self, Counts(self.tn, self.fn, self.fp, self.tp)]
+    @property
+    def _moments(self) -> list[float]:
+        return moments([(self.tp, self.fp, self.fn, self.tn), (self.tn, self.fn, self.fp, self.tp)])
 
 
 WITHHELD = Counts(math.nan, math.nan, math.nan, math.nan)
@@ -108,25 +109,26 @@ def pooled(classes: Sequence[Counts]) -> Counts:
     return Counts(*(sum(getattr(counts, cell) for counts in classes) for cell in CELLS))
 
 
-def mcc(classes: Sequence[Counts]) -> float:
-    """Return Matthews' correlation, from each class's counts against the rest."""
-    covariance, predicted, actual, _ = _moments(classes)
+def mcc(moments: list[float]) -> float:
+    """Return Matthews' correlation."""
+    covariance, predicted, actual, _ = moments
     return ratio(covariance, predicted if predicted == actual else math.sqrt(predicted) * math.sqrt(actual))
 
 
-def kappa(classes: Sequence[Counts]) -> float:
-    """Return Cohen's kappa, from each class's counts against the rest."""
-    covariance, _, _, disagreement = _moments(classes)
+def kappa(moments: list[float]) -> float:
+    """Return Cohen's kappa."""
+    covariance, _, _, disagreement = moments
     return ratio(covariance, disagreement)
 
 
-def _moments(classes: Sequence[Counts]) -> list[float]:
-    total = classes[0].positives + classes[0].negatives
+def moments(classes: Sequence[tuple[float, ...]]) -> list[float]:
+    """Sum what `mcc` and `kappa` need, from each class's four counts against the rest."""
+    total = sum(classes[0])
     # Python's integers are exact at any size. Weights are scaled, so that their products stay finite.
     scale = 1 if isinstance(total, int) else math.ldexp(1, -max(math.frexp(total)[1], -1000))
     covariance = predicted = actual = disagreement = 0 * scale
-    for counts in classes:
-        tp, fp, fn, tn = counts.tp * scale, counts.fp * scale, counts.fn * scale, counts.tn * scale
+    for cells in classes:
+        tp, fp, fn, tn = cells if scale == 1 else (cell * scale for cell in cells)
         covariance += tp * tn - fp * fn
         predicted += (tp + fp) * (fn + tn)
         actual += (tp + fn) * (fp + tn)

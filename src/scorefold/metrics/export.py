@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..state import layout
 from ..state.layout import WINDOW, Dimensions
+from .bounded import Bounded
 from .classes import AVERAGINGS, ClassCounts, Confusion, LabelCounts
 from .counts import AVERAGED, CELLS, RATES, Counts
 from .names import Metric
 from .ranking import AREAS
-from .sampling import LEVEL, NO_INTERVAL
+from .sampling import LEVEL, NO_INTERVAL, Interval
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,6 +34,7 @@ _COLUMNS: tuple[str, ...] = (
     "upper",
 )
 _COLUMNS += ("ci_low", "ci_high")
+_NUMBERS = (float, int)
 _FURTHER = ("ks", "gini", "ece")
 _SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
 _SAMPLED = {name: Metric.parse(name) for name in ("accuracy", "precision", "recall", "specificity", "f1")}
@@ -73,6 +75,8 @@ def splits(report: "Report") -> list[Dimensions]:
 
 def strict(value: Any) -> Any:
     """Turn results into JSON data. Named tuples become objects."""
+    if type(value) is Bounded and value.upper - value.lower < math.inf:
+        return {"value": value.value, "lower": value.lower, "upper": value.upper}
     if isinstance(value, float):
         return value if math.isfinite(value) else None if value != value else str(value)
     if isinstance(value, tuple | list):
@@ -86,7 +90,18 @@ def strict(value: Any) -> Any:
 
 
 def _fields(source: Any, names: Iterable[str]) -> dict[str, Any]:
-    return {name: strict(getattr(source, name)) for name in names}
+    # A finite number needs no call, and slices have millions of them.
+    return {
+        name: value
+        if type(value := getattr(source, name)) in _NUMBERS and value - value == 0
+        else strict(value)
+        for name in names
+    }
+
+
+def _ends(interval: Interval) -> dict[str, float | None]:
+    low, high = interval if interval.low == interval.low else (None, None)
+    return {"low": low, "high": high}
 
 
 def _own(report: "Report") -> dict[str, Any]:
@@ -103,14 +118,14 @@ def _own(report: "Report") -> dict[str, Any]:
             {"k": k, "value": strict(report.top_k_accuracy(k))} for k in report.settings.top_k
         ]
     names = AREAS[:2] + ("prevalence",) * (report.task == "binary")
-    out["intervals"] = {name: strict(report.interval(name)) for name in names}
+    out["intervals"] = {name: _ends(report.interval(name)) for name in names}
     weighted = report._readings.state.weighted
     out["thresholds"] = [
         {"threshold": cut, **_decided(report.at(cut), weighted)} for cut in report.settings.cuts
     ]
     out["decisions"] = None if report.decisions is None else _decided(report.decisions, weighted)
     if isinstance(report.decisions, Confusion):
-        out["decisions"]["intervals"] = {"accuracy": strict(report.interval("accuracy"))}
+        out["decisions"]["intervals"] = {"accuracy": _ends(report.interval("accuracy"))}
         fits = len(report._reading.section.groups) * report.settings.width**2 <= _MOST_MATRIX_CELLS
         out["decisions"]["confusion_matrix"] = report.decisions.confusion_matrix.tolist() if fits else None
     if report.task != "binary":
@@ -126,10 +141,10 @@ def _further(report: "Report") -> dict[str, Any]:
 def _decided(decided: Counts | ClassCounts, weighted: bool) -> dict[str, Any]:
     if isinstance(decided, Counts):
         intervals = {
-            name: strict(NO_INTERVAL if weighted else metric.of_counts(decided, LEVEL))
+            name: _ends(NO_INTERVAL if weighted else metric.of_counts(decided, LEVEL))
             for name, metric in _SAMPLED.items()
         }
-        return strict(decided) | {"intervals": intervals}
+        return _fields(decided, CELLS + RATES) | {"intervals": intervals}
     out: dict[str, Any] = {name: _fields(getattr(decided, name), AVERAGED) for name in AVERAGINGS}
     if isinstance(decided, Confusion):
         return _fields(decided, ("accuracy", "balanced_accuracy", "mcc", "kappa")) | out

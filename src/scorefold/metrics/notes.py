@@ -56,13 +56,14 @@ def _merged(report: "Report") -> Iterator[str]:
 
 
 def _rows(report: "Report") -> Iterator[str]:
+    rows = report._counter(layout.ROWS)
     counted = [(report.unlabeled, "unlabeled, and left out of the metrics")]
     counted += [(report._counter(counter), what) for counter, what in _LEFT_OUT.items()]
     for counter, has, lacks in (
         (layout.UNSCORED, "prediction", "score"),
         (layout.UNDECIDED, "score", "prediction"),
     ):
-        if report._counter(counter) < report._counter(layout.ROWS):
+        if report._counter(counter) < rows:
             counted.append((report._counter(counter), f"counted by {has} only, for lack of a {lacks}"))
     yield from (
         f"{count:,} {'row was' if count == 1 else 'rows were'} {what}." for count, what in counted if count
@@ -108,17 +109,19 @@ def _binary(report: "Report") -> Iterator[str]:
         yield "There are no positives, so recall, all three areas and all built on recall are undefined."
     if not labeled.negatives:
         yield "There are no negatives, so specificity, ROC-AUC and all built on specificity are undefined."
-    places: dict[str, Counts] = {
-        f"{cut:g}": report.at(cut) for cut in report.settings.cuts if report._has_scores
+    places: dict[float | None, Counts] = {
+        cut: report.at(cut) for cut in report.settings.cuts * report._has_scores
     }
     if report.decisions is not None:
-        places["the predictions"] = report.decisions
+        places[None] = report.decisions
     for side, rate in (("positive", "precision"), ("negative", "npv")):
         if empty := [
-            place for place, counts in places.items() if math.isnan(getattr(counts, rate)) and counts.tp >= 0
+            cut for cut, counts in places.items() if math.isnan(getattr(counts, rate)) and counts.tp >= 0
         ]:
-            where = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
-            yield f"At {where} no row is predicted {side}, so {rate} and MCC are undefined there."
+            names = ["the predictions" if cut is None else f"{cut:g}" for cut in empty[:5]] + ["..."] * (
+                len(empty) > 5
+            )
+            yield f"At {', '.join(names)} no row is predicted {side}, so {rate} and MCC are undefined there."
 
 
 def _classes(report: "Report") -> Iterator[str]:

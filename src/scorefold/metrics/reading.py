@@ -1,5 +1,6 @@
 """The numbers of a whole section, worked out together when a report first asks for one of them."""
 
+import math
 from collections import defaultdict
 from functools import cached_property
 
@@ -53,6 +54,7 @@ class Reading:
         self._state, self.section = state, state.section(dimensions)
         self._areas = dict(areas)
         self._counts: dict[str, Array] = {}
+        self._sums: dict[str, list[list[float]]] = {}
         self._members: dict[tuple[int, ...], dict[Key, dict[Key, int]]] = {}
 
     def areas(self, kind: str) -> Array:
@@ -79,7 +81,9 @@ class Reading:
         return [Counts(*cells) for cells in self._counts[kind][entries, threshold].tolist()]
 
     def total(self, kind: str, entries: slice, name: int) -> float:
-        return float(self.section.totals[kind].sums[entries, name].sum())
+        if kind not in self._sums:
+            self._sums[kind] = self.section.totals[kind].sums.sum(axis=-1).T.tolist()
+        return math.fsum(self._sums[kind][name][entries])
 
     def histogram(self, kind: str, entry: int) -> Bins:
         return self.section.bins[kind].span(entry, entry + 1)

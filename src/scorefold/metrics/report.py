@@ -51,11 +51,11 @@ class Report(Shown):
     def of(cls, state: State) -> "Report":
         return cls(Readings(state))
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
         return self._readings.state.settings
 
-    @property
+    @cached_property
     def task(self) -> str:
         """One of "binary", "multiclass" and "multilabel". A class's own report is binary."""
         return self.settings.task if self._class is None else "binary"
@@ -162,9 +162,8 @@ class Report(Shown):
                 f"Use estimate_at for bounds, or count with it in {option('thresholds')}."
             )
         withheld = self._readings.thresholds_withheld
-        classes = [
-            WITHHELD if withheld else counts for counts in self._reading.counts(CLASS, self._entries, number)
-        ]
+        classes = self._reading.counts(CLASS, self._entries, number) if number else self._scored
+        classes = [WITHHELD] * len(classes) if withheld else classes
         if self.task != "multilabel":
             return classes[0] if self.task == "binary" else ClassCounts(self.settings, classes)
         reach, spoilt = self._reading.counts(ROW, slice(2 * self._group, 2 * self._group + 2), number)
@@ -212,8 +211,12 @@ class Report(Shown):
 
     def calibration(self, bins: int = 10) -> Calibration:
         """Return the reliability table and the expected calibration error."""
-        points = self._points
-        return calibration.of(points if self._readings.probabilities else None, bins, self.settings.logits)
+        points, made = self._points, self._calibrations
+        if bins not in made:
+            made[bins] = calibration.of(
+                points if self._readings.probabilities else None, bins, self.settings.logits
+            )
+        return made[bins]._replace(bins=list(made[bins].bins))
 
     def metric(self, name: str) -> Bounded:
         """Return any metric by its name, such as "roc_auc", "recall@0.5", "lift@10%" or "micro.f1"."""
@@ -247,11 +250,11 @@ class Report(Shown):
             every = (self._parent or replace(self, _class=None)).decisions
             return every and every.classes[self._class]
         settings = self.settings
+        if self.task != "multiclass" and not self._counter(layout.ROWS) > self._counter(layout.UNDECIDED):
+            return None
         cells, amounts = self._reading.cells(CONFUSION, self._group)
         if self.task == "multiclass":
             return Confusion.of(settings, cells, amounts)
-        if not self._counter(layout.ROWS) > self._counter(layout.UNDECIDED):
-            return None
         table = np.zeros((settings.width, 4), amounts.dtype)
         table.flat[cells] = amounts
         classes = [Counts(tp, fp, fn, tn) for tn, fp, fn, tp in table.tolist()]
@@ -357,6 +360,10 @@ class Report(Shown):
             raise SettingsError("This is for one class at a time: use report.per_class[name].")
         return Points(self._reading.histogram(CLASS, self._entries.start), self._readings.state.weighted)
 
+    @cached_property
+    def _calibrations(self) -> dict[int, Calibration]:
+        return {}
+
     @property
     def _variances(self) -> list[float]:
         return self._reading.variances[self._entries.start].tolist()
@@ -384,7 +391,7 @@ class Report(Shown):
         return self._counter(len(layout.COUNTERS) + (self._class or 0)) if own else 0
 
     def _counter(self, number: int) -> int:
-        return int(self._reading.section.counters[self._group, number])
+        return self._reading.section.counters.item(self._group, number)
 
     def _declared(self, threshold: float) -> int | None:
         cuts = self.settings.cuts

@@ -64,9 +64,10 @@ class Roles:
 
     def count(self, piece: Piece, tally: Counter, strict: bool) -> int:
         try:
-            others = {role: self.arguments(piece, role) for role in self.columns}
-            others["by"] = {name: self._slice(piece, name) for name in self.by} or None
-            return tally.update(strict, others.pop("labels"), others.pop("scores"), others)
+            others = {role: self.arguments(piece, role) for role, names in self.columns.items() if names}
+            if self.by:
+                others["by"] = {name: self._slice(piece, name) for name in self.by}
+            return tally.update(strict, others.pop("labels"), others.pop("scores", None), others)
         except ColumnError as error:
             raise self.located(error, piece) from None
 

@@ -11,7 +11,7 @@ from ..state import layout
 from ..state.settings import Settings
 from ..state.state import State
 from ..state.values import Value, all_plain, label_key
-from .columns import Categories, Column, as_column, categories, crossed, length, one_dimensional, take
+from .columns import Categories, Column, as_column, categories, crossed, length, one_dimensional, take, viewed
 from .ids import id_numbers
 from .labels import LabelCoder, in_class_order, missing_code
 from .numbers import matrix, numbers, row_width
@@ -81,7 +81,10 @@ def plain_batch(labels: Any, scores: Any, settings: Settings, negative: Value) -
     """
     if negative is None or not settings.plain:
         return None
-    labels, scores = as_column(labels, "labels"), as_column(scores, "scores")
+    if not type(labels) is type(scores) is np.ndarray:
+        labels, scores = viewed(as_column(labels, "labels")), viewed(as_column(scores, "scores"))
+    elif not (labels.dtype.isnative and scores.dtype.isnative):
+        return None
     if not (type(labels) is type(scores) is np.ndarray and labels.ndim == 1 and labels.shape == scores.shape):
         return None
     codes = LabelCoder(settings, negative).numeric(labels) if scores.dtype.char in "fd" else None

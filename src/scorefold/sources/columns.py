@@ -13,6 +13,7 @@ from ..state.storage import reason
 
 _DENSE_RANGE = 1 << 16
 _SAMPLE_ROWS = 1 << 13
+_VIEWED = {pa.int8(), pa.uint8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()}
 
 
 class Categories(NamedTuple):
@@ -95,6 +96,15 @@ def _from_list(items: list[Any]) -> Column:
     return np.fromiter(items, object, len(items))
 
 
+def viewed(column: Column) -> Column:
+    """Return Arrow numbers without nulls as a NumPy array, and any other column as it is."""
+    return (
+        column.to_numpy()
+        if isinstance(column, pa.NumericArray) and column.type in _VIEWED and not column.null_count
+        else column
+    )
+
+
 def nulls_as_nan(column: Any, kind: type) -> Array:
     """View Arrow numbers. If there are nulls, copy them to a float type, several times as fast as Arrow."""
     if not column.null_count or pa.types.is_float16(column.type):
@@ -116,7 +126,8 @@ def take(column: Column, rows: Array) -> Column:
         return {name: take(part, rows) for name, part in column.items()}
     if isinstance(column, Categories):
         return _compact(column.codes[rows], len(column.values), lambda used: [column.values[i] for i in used])
-    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+    column = viewed(column)
+    return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
 
 
 def one_dimensional(column: Column, role: str) -> Column:

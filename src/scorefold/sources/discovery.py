@@ -5,6 +5,7 @@ import posixpath
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -32,7 +33,7 @@ def sources_of(data: Any, filesystem: Any = None) -> list[Source]:
     ):
         return [frames.Frame(data)]
     found: dict[str, Source] = {}
-    tables = _Tables()
+    tables, real_folder = _Tables(), cache(os.path.realpath)
     for path in map(os.fspath, paths):
         if path == "-" or (filesystem is None and _is_pipe(path)):
             found[path] = Pipe(path)
@@ -44,7 +45,7 @@ def sources_of(data: Any, filesystem: Any = None) -> list[Source]:
         for file in list_files(root, tables.note):
             tables.refuse_part(root, file.location)
             if file.size and (file.named or not file.location.path.endswith(".state")):
-                source = File(file)
+                source = File(file, file.location.identity_by(real_folder))
                 found.setdefault(source.identity, source)
     if not found:
         raise InputError(
@@ -70,6 +71,7 @@ class _Tables:
 
     def __init__(self) -> None:
         self._formats: dict[str, str | None] = {}
+        self._plain: set[str] = set()
 
     def note(self, path: str) -> None:
         """Learn from a listing, which spares asking a remote store about every folder in it."""
@@ -91,7 +93,7 @@ class _Tables:
 
     def refuse_part(self, root: Location, file: Location) -> None:
         folder = posixpath.dirname(file.path)
-        while folder.strip("/"):
+        while folder.strip("/") and folder not in self._plain:
             if kind := self.format_at(root, folder):
                 table = root.at(folder).name
                 kind, remedy = {
@@ -103,6 +105,7 @@ class _Tables:
                     f"{table} is {kind} table, whose files also hold deleted rows "
                     f"and cannot be read as they are. {remedy}"
                 )
+            self._plain.add(folder)
             folder = posixpath.dirname(folder)
 
 

@@ -23,6 +23,7 @@ from .formats import ARROW_FILE, ARROW_STREAM, PARQUET, Encoded
 from .source import Stream, Wanted
 
 _ENDS = 1 << 16
+_TINY_BYTES = 1 << 15
 _OPENING_LINES = 20
 _BINARY_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".gz", ".zst", ".zstd", ".bz2")
@@ -38,16 +39,21 @@ class File(Encoded):
 
     divisible = True
 
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: Found, identity: str = "") -> None:
         super().__init__()
         self._location, self.size, self._named, self._modified = found
-        self.name, self.identity, self._fingerprint = self._location.name, self._location.identity, ""
+        self.name, self.identity, self._fingerprint = (
+            self._location.name,
+            identity or self._location.identity,
+            "",
+        )
         self._bytes = range(self.size)
+        self.tiny = self._location.local and self.size < _TINY_BYTES
         self._done: list[Segment] = []
         self._unfiltered = False
         for folder in self._location.path.split("/")[:-1]:
-            key, equals, value = map(unquote, folder.partition("="))
-            if equals:
+            if "=" in folder:
+                key, _, value = map(unquote, folder.partition("="))
                 self._partitions[key] = None if value == _NULL_PARTITION else value
 
     @property
@@ -122,6 +128,8 @@ class File(Encoded):
         if file.size() != self.size and self.extent < self.size:
             raise OSError("it has changed since it was divided")
         self._fingerprint, head = _fingerprint(file)
+        # A small file has now been read whole, and each further read would wait for the GIL or a store.
+        file = pa.BufferReader(head) if len(head) < _ENDS else file
         file.seek(0)
         name = self._location.path.rpartition("/")[2].lower()
         if head.startswith(PARQUET):
@@ -161,8 +169,10 @@ def _fingerprint(file: Any) -> tuple[str, bytes]:
     size = file.size()
     head = file.read_at(min(size, _ENDS), 0)
     tail = file.read_at(min(size - len(head), _ENDS), max(size - _ENDS, len(head))) if size > _ENDS else b""
-    *opening, _ = head.split(b"\n", _OPENING_LINES)
-    grows = len(opening) == _OPENING_LINES and not head.startswith((PARQUET, ARROW_FILE, ARROW_STREAM))
+    *opening, _ = (
+        [b""] if head.startswith((PARQUET, ARROW_FILE, ARROW_STREAM)) else head.split(b"\n", _OPENING_LINES)
+    )
+    grows = len(opening) == _OPENING_LINES
     parts = [b"\n".join(opening)] * grows + [b"%d:%b%b" % (size, head, tail)]
     return ".".join(hashlib.sha256(part).hexdigest()[:32] for part in parts), head
 

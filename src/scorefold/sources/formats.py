@@ -81,10 +81,10 @@ class Encoded(Source):
         if HEADER in (reader.metadata.metadata or {}):
             self._met_state()
             return
-        starts = reader.starts.tolist()
+        starts = reader.starts
         own = self._own_groups(starts)
         self._rows, self._runs = reader.metadata.num_rows, list(compress(pairwise(starts), own))
-        streams = reader.streams(np.array(own, bool))
+        streams = reader.streams(own)
         share(self._guarded(stream, wanted) for stream in streams[1:])
         yield from chain(*streams[:1])
 

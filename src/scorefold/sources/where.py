@@ -136,7 +136,7 @@ class Filter:
             passed = frame.select(self._expression(self._tree, frame, untyped)).to_series()
             if passed.dtype != pl.Boolean or len(passed) != len(frame):
                 raise TypeError("it is not true or false for each row")
-            return passed.arg_true().to_numpy()
+            return np.flatnonzero(passed.fill_null(False).to_numpy())
         except _FAILURES as error:
             raise self._refusal(error) from None
 

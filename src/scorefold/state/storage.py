@@ -58,7 +58,15 @@ class Location:
     @property
     def identity(self) -> str:
         """The same text for every spelling of this place."""
-        return printable(os.path.realpath(self.path) if self.local else self._url(self.path))
+        return self.identity_by(os.path.realpath)
+
+    def identity_by(self, real_folder: Callable[[str], str]) -> str:
+        """Return the identity, given a function that may remember the real paths of folders."""
+        if not self.local:
+            return printable(self._url(self.path))
+        folder, name = os.path.split(self.path)
+        linked = os.path.islink(self.path)
+        return printable(os.path.realpath(self.path) if linked else os.path.join(real_folder(folder), name))
 
     def at(self, path: str) -> "Location":
         """Return another path on this file system, named relative to here if this one was."""

@@ -129,7 +129,11 @@ class SectionTally:
         if keep is not None:
             keep = np.ascontiguousarray(np.broadcast_to(keep, (lines, size))).ravel()
             scores, labels = kept(scores, keep), kept(labels, keep)
-            starts = np.searchsorted(np.flatnonzero(keep), starts) if len(starts) > 2 else starts.clip(0, len(scores))
+            starts = (
+                np.searchsorted(np.flatnonzero(keep), starts)
+                if len(starts) > 2
+                else starts.clip(0, len(scores))
+            )
             weights = kept(weights, keep) if self._weighted else weights
         if not len(scores):
             return
