@@ -9,7 +9,6 @@ from monitor.simulated import START, append, assert_windows_match, labeled, line
 
 import scorefold as sf
 from scorefold.monitor import rejects
-from scorefold.monitor.feeds import text
 
 
 @contextmanager
@@ -62,6 +61,21 @@ def test_rotation_loses_and_repeats_nothing_whether_the_monitor_runs_or_not(tmp_
     status = once(log, tmp_path / "state", time="t")
     assert (status.counters.gaps, status.counters.rejected) == (0, {})
     assert_windows_match(status, frame)
+
+
+@pytest.mark.parametrize("how", ["rename", "copytruncate"])
+@pytest.mark.parametrize("headers", [True, False])
+def test_csv_keeps_its_header_across_rotations_of_a_linked_log(tmp_path, how, headers):
+    frame, log, link = labeled(400), tmp_path / "pod" / "0.log", tmp_path / "model.log"
+    log.parent.mkdir()
+    log.write_bytes(header := as_csv(frame[:0]))
+    link.symlink_to(log)
+    for part in frame.iter_slices(100):
+        once(link, tmp_path / "state", time="t")
+        append(log, as_csv(part).removeprefix(header))
+        rotate(log, how)
+        append(log, header * headers)
+    assert_windows_match(once(link, tmp_path / "state", time="t"), frame)
 
 
 def test_a_writer_may_go_on_in_the_renamed_file(tmp_path):
@@ -128,6 +142,30 @@ def test_a_malformed_event_is_kept_with_its_reason_and_costs_no_other(tmp_path, 
     assert json.loads((tmp_path / "state" / "rejects.jsonl").read_text())["reason"]
 
 
+def test_many_different_faults_in_one_batch_each_cost_only_their_event(tmp_path):
+    frame = labeled(6000, hours=1).with_columns(w=1.0)
+    rows, spoilt = frame.to_dicts(), {1: "label", 2: "score", 3: "w", 4: "t", 5: "unread"}
+    for row in rows:
+        if name := spoilt.get(row["id"] % 20):
+            row[name] = {"w": -row["id"], "unread": float("nan")}.get(name, f"bad {row['id']}")
+    text = [json.dumps(row).replace(",", "", row["id"] % 20 == 6) for row in rows]
+    (log := tmp_path / "log").write_text("\n".join(text))
+    status = once(log, tmp_path / "state", time="t", weight="w")
+    assert status.counters.rejected == dict.fromkeys(["labels", "scores", "weights", "time", "line"], 300)
+    assert_windows_match(status, frame.filter(~(pl.col("id") % 20).is_in([1, 2, 3, 4, 6])), weight="w")
+
+
+@pytest.mark.parametrize("name", ["log", "log.csv", "a.parquet"])
+def test_a_mistaken_column_or_filter_stops_the_first_start_and_can_be_put_right(tmp_path, name):
+    frame, path = labeled(300), tmp_path / name
+    frame.write_parquet(path) if name.endswith("parquet") else frame.write_csv(path)
+    with pytest.raises(sf.InputError, match='Did you mean "score"'):
+        once(path, tmp_path / "state", time="t", score="scor")
+    with pytest.raises(sf.SettingsError, match="cannot be applied"):
+        once(path, tmp_path / "state", time="t", where="country > 3")
+    assert_windows_match(once(path, tmp_path / "state", time="t"), frame)
+
+
 def test_columns_may_be_nested_in_any_case_and_show_up_late(tmp_path):
     frame = labeled(3000, hours=1).with_columns(label=pl.when(pl.col("id") > 2000).then("label"))
     rows = [
@@ -139,7 +177,7 @@ def test_columns_may_be_nested_in_any_case_and_show_up_late(tmp_path):
 
 
 def test_an_endless_line_and_endless_rejects_take_bounded_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "LONGEST_LINE", 1000)
+    monkeypatch.setattr("scorefold.monitor.feeds.lines.LONGEST_LINE", 1000)
     monkeypatch.setattr(rejects, "MOST_BYTES", 10_000)
     (log := tmp_path / "log").write_bytes(lines(labeled(5)))
     for content in [b"x" * 2000, b"x" * 2000, b"x\n", *[b"junk\n" * 30] * 9, lines(labeled(5))]:

@@ -30,12 +30,12 @@ def report(
     if since or until or any(map(os.path.isdir, states)):
         from ..monitor.reading import gathered
 
-        total = gathered(states, since, until, duplicates)
+        total = gathered(states, since, until, duplicates, every)
     else:  # The monitor's modules would slow the start.
         from ..merging import merge
 
         total = merge(states, duplicates=duplicates, allow_missing=True)
-    total = total.select(every=every) if every else total
+        total = total.select(every=every) if every else total
     if save:
         total.save(save)
     output.show(total.finalize())

@@ -29,7 +29,9 @@ class Books:
 
     def __init__(self, plan: Plan, store: Store, entries: dict[str, Any]) -> None:
         self._plan, self._store = plan, store
-        if "plan" in entries and (changes := plan.differences(entries["plan"])):
+        head = entries.get("head", {})
+        # A folder that has counted nothing is as good as new, so a first mistake can be put right.
+        if head.get("counts", {}).get("events") and (changes := plan.differences(entries["plan"])):
             raise SettingsError(
                 f"{store.name} was counted with other settings: {'; '.join(changes)}. "
                 "Go back to those, or start with a new folder."
@@ -37,7 +39,6 @@ class Books:
         store.put("plan", plan.to_dict())
         self.id = entries.get("id") or secrets.token_hex(16)
         store.put("id", self.id)
-        head = entries.get("head", {})
         self.counts: Counter[str] = Counter(head.get("counts", {}))
         self.rejects = Rejects(store.folder, head.get("rejects", {}))
         self._clock = Clock(plan, head.get("clock", {}))

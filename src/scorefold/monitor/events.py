@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from time import time
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..counting.bins import Array
 from ..errors import ColumnError, quoted
-from ..sources.batch import checked_batch, slice_role
+from ..sources.batch import checked_batch, checked_weights, slice_role
 from ..sources.columns import Categories, Column, as_column, categories, crossed, take
 from ..sources.ids import given_ids
 from ..sources.labels import LabelCoder
@@ -26,11 +26,16 @@ from ..state.storage import reason
 from ..state.values import all_plain, from_text
 from .clock import LAST_SECOND
 from .plan import Plan
-from .rejects import FAULTS, Part, Rejects, loose_column, refuse
+from .rejects import FAULTS, Part, Probes, Rejects, loose_column, refuse
 from .window import SCORE_TYPES, present
 
 _NO_TIME = "is no time from 1970 to 2105. Write it as 2026-03-14T09:30:00Z, or as an epoch number."
+_MOST_UNFIT = 100
 _LABEL_ROLES = ("ids", "labels", "label time")
+
+
+class _UnfitError(Exception):
+    """The filter has failed on every event so far, so the fault is its own."""
 
 
 class Labels(NamedTuple):
@@ -58,6 +63,11 @@ class Intake:
         self._roles = plan.roles(only_labels)
         self._model = State.empty(replace(plan.window_settings, by=(), negative_rate=1.0))
         self._model.negative = plan.negative
+        self._coder = LabelCoder(self._model.settings, plan.negative)
+        self._probes: Probes = {"weights": checked_weights, "scores": partial(numbers, role="scores")}
+        for role in () if plan.settings.multilabel else ("labels", "predictions"):
+            self._probes[role] = partial(self._coder.code, role=role)
+        self._unfit = 0
         self._unseen = self._roles.keys() - {
             "label time",
             *["labels"] * (plan.label_wait > 0 and not only_labels),
@@ -78,7 +88,7 @@ class Intake:
 
     def of_columns(self, part: Part) -> Iterator[Predictions | Labels]:
         """Yield the good events in their order, and reject the others."""
-        plan, sift = self._plan, self._rejects.sift
+        plan, sift = self._plan, partial(self._rejects.sift, probes=self._probes)
         self._counts["events"] += part.size
         predictions, labels = (None, part) if self._only_labels else (part, None)
         if predictions and part.size and plan.label_wait and (bare := _bare(part)).any():
@@ -88,7 +98,11 @@ class Intake:
             )
             labels = labels.taken(np.flatnonzero(bare))
         if predictions:
-            for passing in sift(predictions, self._passing) if plan.where else [predictions]:
+            try:
+                passed = list(sift(predictions, self._passing)) if plan.where else [predictions]
+            except _UnfitError as unfit:
+                raise unfit.args[0] from None
+            for passing in passed:
                 yield from sift(passing, self._predictions)
         if labels:
             yield from sift(labels, self._labels)
@@ -98,13 +112,15 @@ class Intake:
         try:
             rows = where.rows({name: part.columns[f"where {name}"] for name in where.columns}, part.untyped)
         except FAULTS as error:
+            self._unfit += part.size == 1
+            if self._unfit > _MOST_UNFIT and not self._counts["predictions"] + self._counts["filtered"]:
+                raise _UnfitError(error) from None
             raise ColumnError("where", str(error).partition(". Write")[0] or reason(error)) from None
         self._counts["filtered"] += part.size - len(rows)
         return part.taken(rows)
 
     def _labels(self, part: Part) -> Labels:
-        coder = LabelCoder(self._model.settings, self._plan.negative)
-        codes = self._lanes(coder.code(as_column(part.columns["labels"], "labels"), "labels"))
+        codes = self._lanes(self._coder.code(as_column(part.columns["labels"], "labels"), "labels"))
         lacks = "is missing." if self._only_labels else "is missing, and so is the score."
         refuse(~present(codes, self._plan.missing), "labels", lacks)
         return Labels(_ids(part), codes, self._times(part, "label time", 0))

@@ -86,7 +86,8 @@ class Ledger:
         kept = max(plan.roll_up_after, plan.label_wait)
         for span in [span for span in self.windows if span[1] + min(kept, plan.retention) <= now]:
             day = span_at(plan.days, span[0]) if plan.days else span
-            if span[1] + plan.retention <= now and (day[1] + kept > now or day[1] + plan.retention <= now):
+            # A day goes as a whole, so that a part of one never passes for all of it.
+            if (day if kept < plan.retention else span)[1] + plan.retention <= now:
                 self._counts["aged_out"] += self._drop(span).predictions
             elif day != span and day[1] + kept <= now:
                 days[day].append(span)

@@ -1,13 +1,14 @@
 """The monitor: it reads sources or takes batches, and commits what it has counted twice a second."""
 
 import atexit
+import json
 import logging
 import math
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, Self
 
 import pyarrow as pa
@@ -51,7 +52,10 @@ class Monitor:
         self, source: PathLike | None = None, *, config: PathLike | None = None, **options: Any
     ) -> None:
         given = {name: value for name, value in (options | {"source": source}).items() if value is not None}
-        given = (read_config(config) if config else {}) | given
+        filed = read_config(config) if config else {}
+        if isinstance(filed.get("kafka"), dict) and isinstance(given.get("kafka"), dict):
+            given["kafka"] = filed["kafka"] | given["kafka"]
+        given = filed | given
         self.plan = Plan.of({name: given[name] for name in OPTIONS if name in given})
         """The checked options: `settings`, `watch`, `label_wait`, `default_label` and so on."""
         self._interval: Any = given.get("checkpoint_seconds", 0.5)
@@ -63,7 +67,8 @@ class Monitor:
         if not given.get("state"):
             raise SettingsError(f"Give {option('state')}, the folder in which the monitor keeps its counts.")
         self._lock, self._running = threading.RLock(), threading.Lock()
-        self._stop, self._closing = threading.Event(), threading.Event()
+        self._stopped = False  # No Event, since a signal handler must not take a lock.
+        self._closing = threading.Event()
         self._failure: BaseException | None = None
         self._unsaved = self._unseen = False
         self._status: Status
@@ -151,13 +156,15 @@ class Monitor:
         if not self._feeds:
             raise SettingsError("There is no source to read. Give one, or call update.")
         with self._running:
-            while not self._stop.is_set():
+            while not self._stopped:
                 begun = monotonic()
                 if self._step(once):
                     if (once and all(feed.finished for feed in self._feeds)) or self._feeds[0].ended:
                         break
                     # Looking again is put off in proportion, since a large folder takes long to list.
-                    self._stop.wait(min(max(monotonic() - begun, _IDLE), 1))
+                    sleep(min(max(monotonic() - begun, _IDLE), 1))
+                else:
+                    sleep(0)  # Locks are not fair, and other threads may be waiting for this one.
             return self.commit()
 
     def _step(self, once: bool) -> bool:
@@ -167,9 +174,11 @@ class Monitor:
             for feed in self._feeds:
                 for piece in feed.read(once):
                     self._books.take(self._intakes[feed.role == "labels"].of_piece(piece))
+                    feed.started()
                 self._unsaved |= feed.moved
                 if not feed.caught_up:
                     break
+                feed.started()
             else:
                 self._unsaved |= self._books.catch_up()
             self._commit_if_due()
@@ -178,7 +187,7 @@ class Monitor:
 
     def stop(self) -> None:
         """Make `run` commit and return, now and in future. A signal handler may call this."""
-        self._stop.set()
+        self._stopped = True
 
     def status(self) -> Status:
         """Return the last commit, which includes every `update` that has returned."""
@@ -196,6 +205,9 @@ class Monitor:
 
     def set_note(self, key: str, value: Any) -> None:
         """Store a small JSON value in the folder, safely once this returns. None removes it."""
+        value = json.loads(
+            json.dumps(value)
+        )  # A value that is no JSON must fail before it can end the monitor.
         with self._changing():
             self._store.put(f"note/{key}", value)
             self._commit()
@@ -208,12 +220,12 @@ class Monitor:
 
     def close(self) -> None:
         """Commit, stop the outputs and unlock the folder."""
+        self.stop()
         with self._lock:
             if self._closing.is_set():
                 return
             self._closing.set()
         atexit.unregister(self.close)
-        self._stop.set()
         self._ticker.join()
         try:
             with self._running, self._undo:

@@ -13,13 +13,14 @@ import numpy as np
 
 from ..accumulator import make_settings
 from ..counting.bins import Array
-from ..errors import ColumnError, SettingsError, option, quoted
+from ..errors import ColumnError, InputError, SettingsError, option, quoted
 from ..scanning.roles import Roles, names_of
 from ..scanning.scan import checked
 from ..sources.batch import slice_role
 from ..sources.columns import as_column
 from ..sources.labels import LabelCoder, missing_code
 from ..sources.source import Wanted
+from ..state import layout
 from ..state.ids import library
 from ..state.settings import Settings
 from ..state.storage import PathLike, reason
@@ -104,6 +105,12 @@ class Plan:
             raise SettingsError(
                 f"{option('max_slices')} is {quoted(self.max_slices)}. Give 1 to {MOST_SLICES:,}."
             )
+        try:
+            layout.check_size(
+                self.window_settings, self.settings.by, self.max_slices + 1 if self.settings.by else 1
+            )
+        except InputError as error:
+            raise SettingsError(f"{error} Or lower {option('max_slices')}.") from None
         kept = min(max(self.roll_up_after, self.label_wait), self.retention) if self.days else self.retention
         if kept // self.length > MOST_WINDOWS:
             raise SettingsError(
@@ -185,12 +192,12 @@ class Plan:
 
     def wanted(self, only_labels: bool) -> Wanted:
         of, times = self.columns, names_of(self.label_time)
-        if only_labels:
-            return Wanted((), of["labels"], (), of["ids"] + times, lenient=True)
-        wanted = Roles(of, self.settings.by, self.where).wanted()
-        return replace(
-            wanted, numbers=wanted.numbers + self.watch, varied=wanted.varied + times, lenient=True
-        )
+        own = Roles(of, self.settings.by, self.where).wanted()
+        own = replace(own, numbers=own.numbers + self.watch)
+        own = Wanted((), of["labels"], (), of["ids"]) if only_labels else own
+        unlabeled = not only_labels and (self.label_wait or of["labels"] == ("label",))
+        needed = tuple(name for name in own.names if not (unlabeled and name in of["labels"]))
+        return replace(own, varied=own.varied + times, lenient=True, needed=needed)
 
     def to_dict(self) -> dict[str, Any]:
         plain_fields = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -20,22 +20,27 @@ from .store import is_folder
 
 
 def gathered(
-    paths: Sequence[PathLike], since: Any = None, until: Any = None, duplicates: Duplicates = "refuse"
+    paths: Sequence[PathLike],
+    since: Any = None,
+    until: Any = None,
+    duplicates: Duplicates = "refuse",
+    every: str | None = None,
 ) -> Accumulator:
     """Merge the windows of monitors' folders, running or not, and of state files, within a span of time.
 
-    If any of these windows has been rolled up to a day, all are.
+    Without `every`, all windows become days if any of them has been rolled up.
     """
     parts, files = [], [path for path in paths if not is_folder(path)]
     with ExitStack() as stack:
         statuses = [(str(path), stack.enter_context(read_status(path))) for path in paths if is_folder(path)]
         chosen = [_chosen(name, status, since, until) for name, status in statuses]
-        daily = any(view.rolled_up for views in chosen for view in views)
+        every = every or ("1d" if any(view.rolled_up for views in chosen for view in views) else None)
         for (name, status), views in zip(statuses, chosen, strict=True):
-            own = status.plan.settings
-            every = "1d" if daily and status.plan.days else own.every
+            own = State.empty(status.plan.settings)
+            for length in ("1d" if any(view.rolled_up for view in views) else None, every):
+                own = reshape.narrowed(own, {"every": length}) if length else own
             # One state now holds all windows, so it gets the budget of a scan.
-            settings = replace(own, every=every, total_bins=max(own.total_bins, Settings().total_bins))
+            settings = replace(own.settings, total_bins=max(own.settings.total_bins, Settings().total_bins))
             state = replace(_added(views, settings), coverage=_coverage(status))
             parts.append(Accumulator._of(state, name=name))
             for remark in _remarks(status, views):
@@ -43,7 +48,7 @@ def gathered(
     if files:
         saved = merge(files, duplicates=duplicates, allow_missing=True)
         saved = saved if since is until is None else saved.select(since=since, until=until)
-        parts.append(saved.select(every="1d") if daily else saved)
+        parts.append(saved.select(every=every) if every else saved)
     return parts[0] if len(parts) == 1 else merge(parts, duplicates=duplicates, allow_missing=True)
 
 

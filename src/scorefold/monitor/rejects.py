@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..counting.bins import Array
+from ..counting.bins import Array, starts_of
 from ..errors import ColumnError, printable, quoted
 from ..sources.columns import Categories, Column, as_column, categories, length, take
 from ..state.storage import reason
@@ -25,7 +25,9 @@ FILE = "rejects.jsonl"
 MOST_BYTES = 1 << 22
 _MOST_A_COMMIT = 1000
 _LONGEST = 1000
+_PROBED = 16
 Result = TypeVar("Result")
+Probes: TypeAlias = dict[str, Callable[[Column], Any]]
 
 
 class Part(NamedTuple):
@@ -110,18 +112,25 @@ class Rejects:
             message = "Rejected from %s: %s This and any more are listed in %s."
             logging.getLogger("scorefold").warning(message, source, printable(why), self._path)
 
-    def sift(self, whole: Part, check: Callable[[Part], Result]) -> Iterator[Result]:
-        """Yield what `check` makes of the events, in their order and without those that it refuses."""
+    def sift(self, whole: Part, check: Callable[[Part], Result], probes: Probes) -> Iterator[Result]:
+        """Yield what `check` makes of the events, in their order and without those that it refuses.
+
+        `probes` check a role's column alone, which is quicker where it has many different bad values.
+        """
         parts = [(whole, 0)] * bool(whole.size)
         while parts:
             part, tries = parts.pop()
             try:
                 result = check(part)
             except FAULTS as error:
-                bad = _culprits(error, part)
-                self._add_rows(error, part, np.flatnonzero(bad))
+                probe, bad = probes.get(getattr(error, "role", "")), np.zeros(part.size, bool)
+                faults = _probed(part, error, probe) if probe and tries > 1 else []
+                for fault, rows in faults or [(error, np.flatnonzero(_culprits(error, part)))]:
+                    self._add_rows(fault, part, rows)
+                    bad[rows] = True
                 # Halving keeps many different faults from costing a pass over all rows each.
-                halves = np.array_split(np.flatnonzero(~bad), 2 if tries > 1 or not bad.any() else 1)
+                whole_again = faults or (tries < 2 and bad.any()) or isinstance(error, _BadRowsError)
+                halves = np.array_split(np.flatnonzero(~bad), 1 if whole_again else 2)
                 parts += [(part.taken(rows), tries + 1) for rows in halves[::-1] if len(rows)]
             else:
                 yield result
@@ -145,6 +154,26 @@ class Rejects:
                 file.write(content[: content.rfind(b"\n") + 1])
                 self._size = file.tell()
         return {"size": self._size, "counts": self.counts}
+
+
+def _probed(part: Part, error: Any, probe: Callable[[Column], Any]) -> list[tuple[Exception, Array]]:
+    """Try each distinct value of a column, and return the faults with their rows."""
+    try:
+        codes, values = categories(loose_column(part.columns[error.role]), "")
+    except FAULTS:
+        return []
+    order, starts = np.argsort(codes, kind="stable"), starts_of(np.bincount(codes))
+    column, faults = np.fromiter(values, object, len(values)), list[tuple[Exception, Array]]()
+    for first in range(0, len(values), _PROBED):
+        with suppress(*FAULTS):
+            probe(column[first : first + _PROBED])
+            continue
+        for code in range(first, min(first + _PROBED, len(values))):
+            try:
+                probe(column[code : code + 1])
+            except ColumnError as fault:
+                faults.append((fault.with_traceback(None), order[starts[code] : starts[code + 1]]))
+    return faults
 
 
 def _culprits(error: Exception, part: Part) -> Array:

@@ -12,7 +12,7 @@ import weakref
 import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ class Reader:
 
     def __init__(self, folder: PathLike) -> None:
         self.folder, self.name = Path(folder).absolute(), os.fspath(folder)
-        self._reading = threading.Lock()
+        self._reading, self._closed = threading.Lock(), False
         self._connection: sqlite3.Connection | None = None
 
     def pin(self) -> dict[str, Any]:
@@ -65,26 +65,29 @@ class Reader:
     def read(self, blobs: Sequence[Blob]) -> bytes:
         """Return the content of some blobs, end to end."""
         with self._reading, self.failures("read"):
-            return self._contents(self._connected(), blobs) if blobs else b""
+            if not (blobs and self._closed):
+                return self._contents(self._connected(), blobs) if blobs else b""
+            with closing(self._connect()) as connection:  # The status of a monitor outlives it.
+                return self._contents(connection, blobs)
 
     def close(self) -> None:
         with self._reading:
             if self._connection:
                 self._connection.close()
-            self._connection = None
+            self._connection, self._closed = None, True
 
     def damaged(self, how: str) -> StateError:
         return StateError(f"{self.name} is damaged ({how}). Restore it, or start again with a new folder.")
 
     def _connected(self) -> sqlite3.Connection:
-        if not self._connection:
-            address = (self.folder / DATABASE).as_uri() + "?mode=ro"
-            if not os.access(self.folder, os.W_OK) and not (self.folder / f"{DATABASE}-wal").exists():
-                address += "&immutable=1"  # No monitor runs here, and SQLite could not make its side files.
-            self._connection = sqlite3.connect(
-                address, uri=True, isolation_level=None, check_same_thread=False
-            )
+        self._connection = self._connection or self._connect()
         return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        address = (self.folder / DATABASE).as_uri() + "?mode=ro"
+        if not os.access(self.folder, os.W_OK) and not (self.folder / f"{DATABASE}-wal").exists():
+            address += "&immutable=1"  # No monitor runs here, and SQLite could not make its side files.
+        return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
     def _check_version(self) -> None:
         try:
@@ -113,6 +116,8 @@ class Reader:
         parts = []
         for blob in blobs:
             rows = connection.execute("SELECT content FROM blobs WHERE number = ?", [blob.number]).fetchall()
+            if not rows and self._closed:
+                raise StateError(f"{self.name} has moved on since this status was taken. Take a new one.")
             if not rows or not isinstance(rows[0][0], bytes) or zlib.crc32(rows[0][0]) != blob.checksum:
                 raise self.damaged("some of its counts are missing, or do not match their checksum")
             parts.append(rows[0][0])

@@ -158,7 +158,7 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
         scores, score_type = _widened(_scores(columns["scores"], settings, coder.negative))
     if "predictions" in columns:
         predictions = np.minimum(coder.code(columns["predictions"], "predictions"), missing_code(settings))
-    weights = _weights(columns["weights"]) if "weights" in columns else None
+    weights = checked_weights(columns["weights"]) if "weights" in columns else None
     rows = Rows(labels, scores, predictions, unsampled(weights, labels, settings))
     if strict:
         _refuse_missing(rows, settings)
@@ -232,7 +232,7 @@ def _positive_line(both: Array, column: Column, settings: Settings, negative: Va
     return both[line]
 
 
-def _weights(column: Column) -> Array:
+def checked_weights(column: Column) -> Array:
     weights = numbers(one_dimensional(column, "weights"), "weights").astype(np.float64, copy=False)
     if len(weights) and not 0 <= weights.min() <= weights.max() <= HEAVIEST:
         row = int(np.argmin((weights >= 0) & (weights <= HEAVIEST)))

@@ -36,6 +36,7 @@ class Table:
     def __init__(self, source: Source, wanted: Wanted, partitions: Mapping[str, Any]) -> None:
         self._source, self._wanted, self._partitions = source, wanted, partitions
         self._decimal_comma = self._saw_point = False
+        self.titles: list[str] = []
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
     def take_header(self, chunk: Chunk) -> Chunk:

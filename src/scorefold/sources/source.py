@@ -28,11 +28,13 @@ class Wanted:
     where: "Filter | None" = None
     lenient: bool = False
     """Whether columns may be absent, as long as not all are."""
+    needed: tuple[str, ...] = ()
+    """Those that a source with a header or schema must have all the same."""
 
     def among(self, paths: Iterable[Path]) -> list[str]:
         """Return the names that a source with these columns has to have."""
         found = [name for name, own in matches(self.names, paths).items() if own] if self.lenient else []
-        return found or self.names
+        return list(dict.fromkeys([*self.needed, *found])) or self.names
 
     @property
     def counted(self) -> list[str]:

@@ -70,10 +70,16 @@ def opened(role: str, place: Place, plan: Plan, books: Books, store: Store, entr
         feed = Folder(text, setup) if glob.has_magic(text) and not os.path.exists(text) else Log(text, setup)
     if feed.origin and was[0] and was != list(feed.origin):
         feed.close()
+        if not books.counts["events"]:
+            for key in setup.saved:
+                store.put(prefix + key, None)
+            return opened(role, place, plan, books, store, {})
         raise SettingsError(
             f"{store.name} has read its {role} from the {' '.join(was)}, not the {' '.join(feed.origin)}. "
             "Go back to that, or start with a new folder."
         )
     if feed.origin:
         store.put(f"source/{role}", feed.origin)
+    if books.counts["events"]:
+        feed.started()
     return feed

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...sources.source import Piece, Source, Wanted
@@ -36,6 +37,7 @@ class Feed(Source):
         self.ended = False
         """Whether nothing more can ever come."""
         self.behind: int | None = None
+        self.wanted = setup.wanted
         self._unsaved: dict[str, Any] = {}
         self._told: set[str] = set()
 
@@ -51,6 +53,10 @@ class Feed(Source):
     def read(self, once: bool) -> Iterable[Piece]:
         """Return the next batch without waiting long, and move the position past it."""
         raise NotImplementedError
+
+    def started(self) -> None:
+        """Until now, a missing column was a mistake in the options. From now on it is one of the input."""
+        self.wanted = replace(self.wanted, needed=()) if self.wanted.needed else self.wanted
 
     def lag(self) -> Lag:
         return Lag(self.role, self.name, self.behind, self.unit, self.caught_up)

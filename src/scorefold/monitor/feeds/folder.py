@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...errors import InputError, printable
+from ...errors import InputError, UnreadableFileError, printable
 from ...sources.columns import take
 from ...sources.files import File
 from ...sources.source import Piece, Stream
@@ -111,6 +111,8 @@ class Folder(Feed):
                 raise InputError("it has changed since it was read. Give new rows a new file.")
             yield from () if self._files[key]["done"] else self._rows(key, file)
         except InputError as error:
+            if self.wanted.needed and not isinstance(error, UnreadableFileError):
+                raise
             self.reject("file", str(error), [file.name])
         self._note(key, fingerprint=fingerprint, done=True)
 
@@ -120,7 +122,7 @@ class Folder(Feed):
 
     def _rows(self, key: str, file: File) -> Iterator[Piece]:
         streams: deque[Stream] = deque()
-        streams.append(file.stream(self.setup.wanted, streams.extend))
+        streams.append(file.stream(self.wanted, streams.extend))
         passed = 0
         while streams:
             for make in streams.popleft():

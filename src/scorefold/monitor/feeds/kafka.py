@@ -151,7 +151,11 @@ class Kafka(Feed):
             self.warn(
                 f"{place} has gone back from offset {expected:,} to {offset:,}, and is read from there."
             )
-        elif (lost := min(self._bounds(partition, cached=True)[0], offset) - expected) > 0:
+            return
+        start = self._bounds(partition, cached=True)[0]
+        with suppress(self._library.KafkaException):
+            start = self._bounds(partition)[0] if start < 0 else start
+        if (lost := min(start, offset) - expected) > 0:
             counts["offsets_lost"] += lost
             self.warn(f"{place}: {lost:,} offsets from {expected:,} on were deleted before they were read.")
 

@@ -10,7 +10,8 @@ from ...errors import InputError
 from ...sources.source import Piece
 from ...state.storage import reason
 from .feed import BATCH_BYTES, Feed, Setup
-from .text import Lines, Parser
+from .lines import Lines
+from .text import Parser
 
 _QUIET, _LONGEST = 0.05, 0.25
 

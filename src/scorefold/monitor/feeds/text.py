@@ -5,189 +5,183 @@ so that the rest still go through Polars together.
 """
 
 import csv
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from ...counting.bins import Array
 from ...errors import InputError
 from ...sources import delimited, jsonlines
-from ...sources.lines import LONGEST_LINE, Chunk
-from ...sources.source import Piece
+from ...sources.lines import Chunk, count
+from ...sources.source import Piece, matches
 from .feed import Feed
+from .lines import is_record
 
 _SAMPLE_LINES = 20
-_FEW_LINES = 128
+_PARTS = 12
 _NOT_JSON = "the line is not a JSON object. Write one whole object on each line, in UTF-8."
-_JSON_START = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\{", re.MULTILINE)
-_EMPTY_OR_NULL = rb'"\s*:\s*(?!null|\s|\[\])'
-
-
-class Lines:
-    """Cuts bytes into whole lines, and holds back the one that is half written."""
-
-    def __init__(self, feed: Feed) -> None:
-        self._feed, self.rest, self.skipping = feed, b"", False
-
-    def whole(self, block: bytes) -> bytes:
-        # A writer that goes on at its old offset in a truncated file leaves zeros before it.
-        text = self.rest + block if self.rest else block.lstrip(b"\0")
-        if self.skipping:
-            _, ended, text = text.partition(b"\n")
-            self.skipping = not ended
-        end = text.rfind(b"\n") + 1
-        text, self.rest = text[:end], text[end:]
-        if len(self.rest) > LONGEST_LINE:
-            self._feed.reject(
-                "line", f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB.", [self.rest]
-            )
-            self.rest, self.skipping = b"", True
-        return text
-
-    def last(self, ended: bool) -> bytes:
-        """Take a line without a line break, if nothing can follow or it is a whole JSON object."""
-        if not (self.rest and (ended or (self.rest.rstrip().endswith(b"}") and _is_record(self.rest)))):
-            return b""
-        text, self.rest = self.rest + b"\n", b""
-        return text
+_JSON_START = re.compile(rb"^[ \t]*\{", re.MULTILINE)
+_NAMED = re.compile(r"\.(?:(json|jsonl|ndjson)|csv|tsv)$", re.IGNORECASE)
+_CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 
 
 class Parser:
-    """Reads one file or stream, whose first lines tell its format."""
+    """Reads one file or stream, whose name or first lines tell its format."""
 
-    def __init__(self, feed: Feed, is_json: bool = False) -> None:
-        self._feed, self._wanted = feed, feed.setup.wanted
-        self._is_json = is_json
+    def __init__(self, feed: Feed, is_json: bool = False, header: str = "") -> None:
+        """`header` serves CSV that has none, as the rows after a rotation often do."""
+        named = _NAMED.search(feed.name)
+        self._feed, self.header = feed, header
+        self._is_json, self._is_csv = is_json or bool(named and named[1]), bool(named and not named[1])
         self._table: delimited.Table | None = None
+        self._problem = _NOT_JSON
+        self.blank = True
+        """Whether it has met nothing but a header."""
 
     def learn(self, text: bytes) -> bytes:
         """Find the format if it is still open, and return the lines that follow any header."""
         text = text.removeprefix(b"\xef\xbb\xbf")
-        if self._is_json or self._table or not text.strip():
-            return text
-        self._is_json = bool(_JSON_START.search(text, 0, 1 << 16))
-        # Learning decodes its lines, and must not stumble over a bad one.
-        start = text[: text.rfind(b"\n", 0, 1 << 20) + 1].decode(errors="replace").replace("\0", " ").encode()
-        with suppress(InputError, csv.Error, UnboundLocalError):
-            if not self._is_json:
-                table = delimited.Table(self._feed, self._wanted, {})
-                skipped = table.take_header(Chunk(start, 0, start.count(b"\n"))).line
-                self._table = table
-                return text.split(b"\n", skipped)[-1]
+        if not (self._is_json or self._table or text.isspace() or not text):
+            self._is_json = not self._is_csv and bool(_JSON_START.search(text, 0, 1 << 16))
+            if not self._is_json and (lines := self._take_header(text)):
+                text = text.split(b"\n", lines)[-1]
+            elif not self._is_json and self.header:
+                self._take_header(self.header.encode() + b"\n" + text)
+        self.blank &= not text or text.isspace()
         return text
+
+    def _take_header(self, text: bytes) -> int:
+        """Return the number of lines up to the end of a header, or 0 if there is none."""
+        start = text[: text.rfind(b"\n", 0, 1 << 20) + 1].decode(errors="replace").replace("\0", " ")
+        table = delimited.Table(self._feed, wanted := self._feed.wanted, {})
+        try:
+            lines = table.take_header(Chunk(start.encode(), 0, 0)).line if start else 0
+        except (InputError, csv.Error) as error:
+            lines, self._problem = 0, str(error) if self._is_csv else _NOT_JSON
+        # One word of a title or a message may well be the name of a column.
+        found = sum(map(bool, matches(wanted.names, zip(table.titles)).values()))
+        if found < (1 if self._is_csv or len(table.titles) < 2 else 2):
+            lines = 0
+        if not lines and wanted.needed and (self._is_csv or found > 1):
+            table.take_header(Chunk(start.encode() + b"\n", 0, 0))  # Raises again, to stop a first start.
+        if lines:
+            self._table, self.header = table, start.split("\n", lines)[lines - 1]
+        return lines
 
     def pieces(self, text: bytes) -> Iterator[Piece]:
         if not (text := self.learn(text)):
             return
         codes = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(codes == ord("\n")) + 1
-        starts = np.append(0, ends[:-1])
-        if self._table:
-            yield from self._csv(self._table, text, starts, ends)
+        if table := self._table:
+            width, odd = len(table.titles), _odd_rows(table, text, ends)
+            why = f"the line is not one row of UTF-8 with the header's {width} fields and closed quotes."
+            text = self._without(text, ends, odd, lambda line: _is_row(table, line), why)
+            yield from self._halving(text, lambda own: [table.parse(Chunk(own, 0, count(own, b"\n")))])
             return
-        last = np.where(codes[ends - 2] == ord("\r"), ends - 3, ends - 2) if len(text) > 2 else starts
-        odd = (codes[starts] != ord("{")) | (codes[last] != ord("}"))
-        if text := self._without(text, starts, ends, odd, _is_record, _NOT_JSON):
-            yield from self._json(text)
+        last = np.maximum(ends - 2, 0)
+        last -= codes[last] == ord("\r")
+        odd = (codes[np.append(0, ends[:-1])] != ord("{")) | (codes[last] != ord("}"))
+        yield from self._halving(self._without(text, ends, odd, is_record, self._problem), self._json)
 
     def _without(
-        self, text: bytes, starts: Array, ends: Array, odd: Array, good: Callable[[bytes], bool], why: str
+        self, text: bytes, ends: Array, odd: Array, good: Callable[[bytes], bool], why: str
     ) -> bytes:
         """Drop the odd lines that are blank or not good."""
         kept, bad, done = [], [], 0
-        for start, end in zip(starts[odd].tolist(), ends[odd].tolist(), strict=True):
-            if not (line := text[start:end].strip()) or not good(line):
+        for start, end in zip(np.append(0, ends[:-1])[odd].tolist(), ends[odd].tolist(), strict=True):
+            if not (line := text[start:end].rstrip(b"\r\n")).strip() or not good(line):
                 kept.append(text[done:start])
-                bad += [line] * bool(line)
+                bad += [line] * bool(line.strip())
                 done = end
         self._feed.reject("line", why, bad)
         return b"".join([*kept, text[done:]]) if kept else text
 
-    def _json(self, text: bytes) -> Iterator[Piece]:
-        # Each batch shows its own columns and types, so that no earlier one has a say in them.
-        head = text[: text.find(b"\n", 1 << 12) + 1 or None]
-        sample = list(filter(_is_record, islice(head.split(b"\n"), _SAMPLE_LINES)))
-        shown, lowered = b"\n".join(sample).lower(), None
-        for name in self._wanted.names:
-            sought = re.compile(re.escape(name.rpartition(".")[2].lower().encode()) + _EMPTY_OR_NULL)
-            if not sought.search(shown) and (found := sought.search(lowered := lowered or text.lower())):
-                line = text[text.rfind(b"\n", 0, found.start()) + 1 : text.find(b"\n", found.start())]
-                sample += [line] * _is_record(line)
+    def _halving(self, text: bytes, parse: Callable[[bytes], list[Piece]]) -> Iterator[Piece]:
+        """Close in on the rare lines that look right, and are refused all the same."""
         try:
-            table = jsonlines.Table(self._feed, Chunk(b"\n".join(sample), 0, 0), self._wanted, {})
-        except (InputError, RecursionError) as error:
-            yield from self._halves(text, str(error))
-            return
-        if piece := table.quickly(Chunk(text, 0, 0)):
-            yield piece
-        elif text.count(b"\n") > _FEW_LINES:
-            yield from self._halves(text, _NOT_JSON)
+            pieces = parse(text) if text else []
+        except (InputError, csv.Error, RecursionError) as error:
+            if len(halves := _cut(text, 2)) == 1:
+                self._feed.reject("line", re.sub(r"^.*?, line \d+: ", "", str(error)), [text.strip()])
+            for half in halves if len(halves) > 1 else ():
+                yield from self._halving(half, parse)
         else:
-            lines = text.split(b"\n")[:-1]
-            good = list(map(_is_record, lines))
-            self._feed.reject(
-                "line", _NOT_JSON, [line for line, own in zip(lines, good, strict=True) if not own]
-            )
-            if text := b"".join(line + b"\n" for line, own in zip(lines, good, strict=True) if own):
-                yield table.parse(Chunk(text, 0, 0))
+            yield from pieces
 
-    def _halves(self, text: bytes, why: str) -> Iterator[Piece]:
-        middle = text.rfind(b"\n", 0, len(text) // 2) + 1 or text.find(b"\n") + 1
-        if middle == len(text):
-            self._feed.reject("line", why, [text.strip()])
-            return
-        yield from self._json(text[:middle])
-        yield from self._json(text[middle:])
+    def _json(self, text: bytes) -> list[Piece]:
+        if piece := self._json_table(text).quickly(Chunk(text, 0, 0)):
+            return [piece]
+        pieces, bad = [], []
+        for part in _cut(text, min(len(text) >> 16, _PARTS)):
+            if not (piece := self._json_table(part).quickly(Chunk(part, 0, 0))):
+                lines = part.split(b"\n")[:-1]
+                mended = list(map(_mended, lines))
+                bad += [line for line, own in zip(lines, mended, strict=True) if not own]
+                part = b"".join(mended)
+                piece = self._json_table(part).parse(Chunk(part, 0, 0)) if part else None
+            pieces += [piece] if piece else []
+        self._feed.reject("line", _NOT_JSON, bad)
+        return pieces
 
-    def _csv(self, table: delimited.Table, text: bytes, starts: Array, ends: Array) -> Iterator[Piece]:
-        codes, width = np.frombuffer(text, np.uint8), len(table.titles)
-
-        def tally(found: Array) -> Array:
-            return np.diff(np.flatnonzero(found).searchsorted(ends), prepend=0)
-
-        def good(line: bytes) -> bool:
-            with suppress(csv.Error, UnicodeError):
-                reader = csv.reader([line.decode()], delimiter=table.separator, skipinitialspace=True)
-                fields = next(reader)
-                fits = len(fields) >= width and not "".join(fields[width:]).strip()
-                return (fits or not "".join(fields).strip()) and not line.count(b'"') % 2
-            return False
-
-        marks = codes == ord(table.separator)
-        odd = tally(marks) != width - 1
-        if b'"' in text:
-            quotes = codes == ord('"')
-            # An odd number of quotes before a separator puts it inside a value.
-            counts = tally(quotes)
-            if not (counts % 2).any():
-                odd = tally(marks & ~np.logical_xor.accumulate(quotes)) != width - 1
-            odd |= counts % 2 == 1 if not (counts % 2).any() else counts > 0
-        if not text.isascii():
-            try:
-                text.decode()
-            except UnicodeError:
-                odd |= tally(codes > 127) > 0
-        if b"\r" in text:
-            odd |= tally((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))) > 0
-        why = f"the line is not one row of UTF-8 with the header's {width} fields and closed quotes."
-        if text := self._without(text, starts, ends, odd, good, why):
-            yield from self._rows(table, text)
-
-    def _rows(self, table: delimited.Table, text: bytes) -> Iterator[Piece]:
-        try:
-            yield table.parse(Chunk(text, 0, text.count(b"\n")))
-        except (InputError, csv.Error):
-            if (middle := text.rfind(b"\n", 0, len(text) // 2) + 1 or text.find(b"\n") + 1) == len(text):
-                self._feed.reject("line", "the line has quotes in the wrong places.", [text.strip()])
-                return
-            yield from self._rows(table, text[:middle])
-            yield from self._rows(table, text[middle:])
+    def _json_table(self, text: bytes) -> jsonlines.Table:
+        """Each batch shows its own columns and types, so that no earlier one has a say in them."""
+        head = text[: text.find(b"\n", 1 << 12) + 1 or None]
+        sample = list(filter(is_record, islice(head.split(b"\n"), _SAMPLE_LINES)))
+        shown, lowered = b"\n".join(sample).lower(), b""
+        for name in self._feed.wanted.names:
+            key = re.escape(name.rpartition(".")[2].lower().encode(errors="replace")) + b'"'
+            filled = re.compile(rb'%b(?<=[".]%b)\s*:\s*(?!null|\s|\[\])' % (key, key))
+            if not filled.search(shown) and (found := filled.search(lowered := lowered or text.lower())):
+                line = text[text.rfind(b"\n", 0, found.start()) + 1 : text.find(b"\n", found.start())]
+                sample += [line] * is_record(line)
+        return jsonlines.Table(self._feed, Chunk(b"\n".join(sample), 0, 0), self._feed.wanted, {})
 
 
-def _is_record(line: bytes) -> bool:
-    with suppress(UnicodeError):
-        return jsonlines.record_of(line.decode()) is not None
+def _cut(text: bytes, parts: int) -> list[bytes]:
+    """Cut between lines into at most so many parts, and into two at least if that many are asked for."""
+    ends = {text.find(b"\n", len(text) * part // parts) + 1 for part in range(1, parts)}
+    if parts > 1 and ends == {len(text)}:
+        ends = {text.rfind(b"\n", 0, -1) + 1}
+    return [text[start:end] for start, end in pairwise(sorted({0, *ends, len(text)}))]
+
+
+def _mended(line: bytes) -> bytes:
+    """Return a line as Polars takes it, or nothing if it is no JSON object. Python writes NaN, for one."""
+    with suppress(ValueError, RecursionError):
+        if b"NaN" in line or b"Infinity" in line:
+            return json.dumps(json.loads(line.decode(), parse_constant=_CONSTANTS.get)).encode() + b"\n"
+    return line + b"\n" if is_record(line) else b""
+
+
+def _odd_rows(table: delimited.Table, text: bytes, ends: Array) -> Array:
+    def in_each_line(found: Array) -> Array:
+        return np.diff(np.flatnonzero(found).searchsorted(ends), prepend=0)
+
+    codes = np.frombuffer(text, np.uint8)
+    separators, odd = codes == ord(table.separator), np.zeros(len(ends), bool)
+    if b'"' in text:
+        quotes = codes == ord('"')
+        odd = in_each_line(quotes) % 2 == 1
+        quotes[ends[odd] - 1] = True  # A quote that stays open ends with its line.
+        separators &= ~np.logical_xor.accumulate(quotes)
+    odd |= in_each_line(separators) != len(table.titles) - 1
+    if b"\r" in text:
+        odd |= in_each_line((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))) > 0
+    try:
+        text.decode()
+    except UnicodeError:
+        odd |= in_each_line(codes > 127) > 0
+    return odd
+
+
+def _is_row(table: delimited.Table, line: bytes) -> bool:
+    with suppress(csv.Error, UnicodeError):
+        fields = next(csv.reader([line.decode()], delimiter=table.separator, skipinitialspace=True))
+        fits = len(fields) >= len(table.titles) and not "".join(fields[len(table.titles) :]).strip()
+        return (fits or not "".join(fields).strip()) and not line.count(b'"') % 2 and b"\r" not in line
     return False
