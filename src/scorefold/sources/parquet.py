@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .numbers import is_text
+from .numbers import is_list, is_spark_vector, is_text
 from .source import Path, Piece, Source, Stream, Wanted, descend, paths_of, resolve, row_place
 
 _STREAM_ROWS = 1 << 20
 _BATCH_ROWS = 1 << 19
 """Long batches spread the Python steps around each, which hold the GIL, and give slices long runs."""
 _BATCH_CELLS = 1 << 21
+_SAMPLE_ROWS = 64
 _BUFFER_BYTES = 1 << 20
 
 
@@ -52,6 +53,8 @@ class ParquetReader:
         groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
         self.starts = [0, *accumulate(group.num_rows for group in groups)]
         """The first row of each row group, and the end of the last."""
+        if self.starts[-1] != self.metadata.num_rows:
+            raise OSError("its footer gives two different numbers of rows")
 
     def streams(self, own: list[bool]) -> list[Stream]:
         """Read the row groups for which `own` is true."""
@@ -92,10 +95,6 @@ class ParquetReader:
         ]
         keyed = {paths.get(name) for name in wanted.labels + wanted.slices}
         coded = [i for i in leaves if self._leaves[i] in keyed and is_text(self._type(self._leaves[i]))]
-        first = self.metadata.row_group(groups[0])
-        # Only nested columns are asked for their length: pyarrow ends the process if that is damaged.
-        lists = [i for i in leaves if pa.types.is_nested(self._type(self._leaves[i][:1]))]
-        cells = len(leaves) + sum(first.column(i).num_values // first.num_rows - 1 for i in lists)
         buffer = max(
             min(_BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)),
             1 << 14,
@@ -103,6 +102,10 @@ class ParquetReader:
         reader = self._only
         if coded or reader is None:
             reader = self._open(metadata=self.metadata, read_dictionary=coded, buffer_size=buffer)
+        cells = len(leaves)  # Lists are sampled: asked for damaged metadata, pyarrow ends the process.
+        if any(is_list(self._type(path)) or is_spark_vector(self._type(path)) for path in prefixes):
+            sample = next(reader.iter_batches(_SAMPLE_ROWS, groups[:1], leaves, False), None)
+            cells += sample.nbytes // (4 * sample.num_rows) if sample else 0
         end = self.starts[groups[-1] + 1]
         # Arrow cannot join nested dictionary columns across row groups.
         for run in (
