@@ -13,6 +13,10 @@ class SettingsError(ScorefoldError):
     """A setting or option that is invalid."""
 
 
+class MissingExtraError(SettingsError, ImportError):
+    """An optional library that is not installed."""
+
+
 class InputError(ScorefoldError):
     """Rows or files that cannot be counted."""
 
@@ -59,6 +63,17 @@ def renumbered(original: Callable[[int], int]) -> Iterator[None]:
     except ColumnError as error:
         row = None if error.row is None else original(error.row)
         raise ColumnError(error.role, error.problem, row) from None
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs it."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f'{purpose} needs the {extra} extra ({error}). In a clone of scorefold: pip install ".[{extra}]"'
+        ) from None
 
 
 def row_name(index: int) -> str:

@@ -4,11 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch.distributed as dist
 
 from .accumulator import Accumulator
 from .counting.bins import Array
+from .errors import needing
 from .scanning.engines.engine import sealed, unsealed
+
+with needing("torch", "scorefold.torch"):
+    import torch.distributed as dist
 
 
 def reduce(accumulator: Accumulator, group: Any = None) -> Accumulator:

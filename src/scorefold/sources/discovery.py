@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from ..errors import InputError
+from ..errors import InputError, needing
 from ..state.coverage import Segment
 from ..state.listing import list_files
 from ..state.storage import Location, reason
@@ -115,10 +115,8 @@ class Delta(Source):
     def __init__(self, location: Location, url: str, version: int | None = None) -> None:
         self._place = location, url
         self.name, self.identity = location.name, location.identity
-        try:
+        with needing("delta", f"{self.name} is a Delta table, which"):
             from deltalake import DeltaTable
-        except ImportError:
-            raise InputError(f"{self.name} is a Delta table, which needs: pip install deltalake") from None
         try:
             self._table = DeltaTable(location.path if location.local else url, version)
         except Exception as error:  # deltalake raises plain Exceptions too.

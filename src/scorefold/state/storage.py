@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from pyarrow import fs
 
-from ..errors import InputError, printable
+from ..errors import InputError, MissingExtraError, needing, printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -41,14 +41,15 @@ class Location:
             if system is None and scheme in _NATIVE:
                 system, bare = fs.FileSystem.from_uri(re.sub(r"[\[\] ]", lambda c: f"%{ord(c[0]):X}", text))
                 return cls(system, bare, name, scheme)
-            import fsspec
+            with needing("fsspec", name):
+                import fsspec
 
             system = system or fsspec.url_to_fs(text)[0]
             scheme = scheme or system.unstrip_protocol("x").partition("://")[0] + "://"
             return cls(fs.PyFileSystem(fs.FSSpecHandler(system)), system._strip_protocol(text), name, scheme)
-        except ImportError as error:
-            raise InputError(f"{name}: {error}. Other file systems need the fsspec extra.") from None
-        except (OSError, ValueError, pa.ArrowException) as error:
+        except MissingExtraError:
+            raise
+        except (ImportError, OSError, ValueError, pa.ArrowException) as error:
             raise InputError(f"{name}: {without_credentials(reason(error).replace(text, name))}.") from None
 
     @property

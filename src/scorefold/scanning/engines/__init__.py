@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from ...errors import SettingsError, listed, option, quoted
+from ...errors import SettingsError, listed, needing, option, quoted
 from .engine import Engine as Engine
 
 _LIBRARIES = {"dask": "dask", "dask_expr": "dask", "distributed": "dask", "pyspark": "spark", "ray": "ray"}
@@ -42,11 +42,7 @@ def connected(frame: Any, engine: Any, address: str | None) -> Iterator[Engine |
         raise SettingsError(f"{option('engine')} {given}. Choose from {listed(NAMES)}.")
     if own not in (None, name):
         raise SettingsError(f"A frame of {own} cannot run on {name}. Leave out {option('engine')}.")
-    try:
+    with needing(name, "This engine"):
         adapter = import_module(f".{name}", __name__)
-    except ImportError as error:
-        raise SettingsError(
-            f'The engine {name} is missing ({error}). In the clone of scorefold: pip install ".[{name}]"'
-        ) from None
     with adapter.connected(frame, handle, address) as found:
         yield found
