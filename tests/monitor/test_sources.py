@@ -166,6 +166,14 @@ def test_a_mistaken_column_or_filter_stops_the_first_start_and_can_be_put_right(
     assert_windows_match(once(path, tmp_path / "state", time="t"), frame)
 
 
+def test_a_stray_word_in_a_filtered_column_costs_only_its_event(tmp_path):
+    frame = labeled(50, hours=1)
+    (log := tmp_path / "log").write_bytes(lines(frame[:1].with_columns(id=pl.lit("x"))) + lines(frame))
+    status = once(log, tmp_path / "state", time="t", where="id >= 10")
+    assert (status.counters.rejected, status.counters.filtered) == ({"where": 1}, 10)
+    assert_windows_match(status, frame[10:])
+
+
 def test_columns_may_be_nested_in_any_case_and_show_up_late(tmp_path):
     frame = labeled(3000, hours=1).with_columns(label=pl.when(pl.col("id") > 2000).then("label"))
     rows = [

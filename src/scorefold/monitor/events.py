@@ -109,8 +109,12 @@ class Intake:
 
     def _passing(self, part: Part) -> Part:
         where = self._plan.where
+        columns = {name: part.columns[f"where {name}"] for name in where.columns}
         try:
-            rows = where.rows({name: part.columns[f"where {name}"] for name in where.columns}, part.untyped)
+            try:
+                rows = where.rows(columns, part.untyped)
+            except FAULTS:  # One stray word among JSON's numbers makes text of them all.
+                rows = where.rows(columns, columns.keys())
         except FAULTS as error:
             self._unfit += part.size == 1
             if self._unfit > _MOST_UNFIT and not self._counts["predictions"] + self._counts["filtered"]:
