@@ -4,7 +4,18 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from monitor.simulated import BINS, DAY, HOUR, START, assert_same, assert_windows_match, labeled, lines, once
+from monitor.simulated import (
+    BINS,
+    DAY,
+    HOUR,
+    START,
+    append,
+    assert_same,
+    assert_windows_match,
+    labeled,
+    lines,
+    once,
+)
 
 import scorefold as sf
 from scorefold.monitor import pool
@@ -121,6 +132,21 @@ def test_a_backlog_far_longer_than_the_wait_loses_no_pair(tmp_path):
     status = once(log, tmp_path / "state", labels=labels, time="t", every="1d", label_wait="1h")
     assert_windows_match(status, frame)
     assert status.label_delays() == {0.5: 60, 0.9: 60, 0.99: 60}
+
+
+@pytest.mark.parametrize("rows", [50, 50_000])
+def test_a_prediction_later_than_the_wait_still_enters_its_window_with_its_label(tmp_path, rows):
+    frame, late = labeled(rows, hours=1), labeled(20, hours=1, seed=1, first=-20)
+    options = {"id": "id", "time": "t", "label_wait": "1h"}
+    (log := tmp_path / "log").write_bytes(
+        lines(frame) + lines(labeled(9, first=-99).with_columns(t=START + DAY))
+    )
+    assert once(log, tmp_path / "state", **options).windows[0].pending == 0
+    append(log, lines(late) + b" " * (1 << 22) + b"\n")
+    with sf.Monitor(log, state=tmp_path / "state", **options) as monitor:
+        monitor._step(True)  # With input left to read, the new rows still wait beside the old ones.
+        for status in (monitor.commit(), monitor.run(once=True)):
+            assert_same(status.windows[0].report, sf.evaluate(pl.concat([frame, late]), **BINS))
 
 
 def test_the_latest_label_wins_until_the_wait_ends(tmp_path):

@@ -13,7 +13,7 @@ from ..state.state import State
 from . import sketches
 from .clock import span_at
 from .plan import Plan
-from .store import Blob, Store, under
+from .store import Store, size_of, under
 from .window import OTHER, Window, as_bytes, present, state_of
 
 Span: TypeAlias = tuple[int, int]
@@ -68,7 +68,7 @@ class Ledger:
         self.windows[span] = self.windows[span].holding(labels, self._plan.missing, self._version)
 
     def settle(self, span: Span, labels: Array) -> None:
-        """Count a window's rows for good, since their wait is over."""
+        """Give a window's rows their labels for good, since their wait is over."""
         plan = self._plan
         lacking = ~present(labels, plan.missing)
         expired = int(lacking.sum())
@@ -78,7 +78,14 @@ class Ledger:
         if plan.default_label is not None:
             labels[lacking] = plan.default_codes
             window = window._replace(defaulted=window.defaulted + expired)
-        self._replace_counts(window, self._counted(window))
+        if size_of(window.rows) + sum(map(len, self._rows.get(span, ()))) > _LOOSE_BYTES:
+            self._replace_counts(window, self._counted(window))
+            return
+        content = bytearray().join([self._store.read(window.rows), *self._rows.get(span, ())])
+        np.frombuffer(content, plan.row_type)["labels"][-len(labels) :] = labels
+        self._store.retire(window.rows)
+        self._rows[span] = [bytes(content)]
+        self._set(window._replace(rows=(), labels=None, joined=0))
 
     def age(self, now: int) -> None:
         """Roll up and drop the windows whose time has come. The join has let go of them by then."""
@@ -92,26 +99,36 @@ class Ledger:
             elif day != span and day[1] + kept <= now:
                 days[day].append(span)
         for day, spans in days.items():
-            total = self.windows.setdefault(day, Window(*day))
-            state = self._counted(total)
-            for span in spans:
-                state = state.plus(self._counted(self.windows[span]))
-                for sketch, part in zip(self._opened(day), self._opened(span), strict=True):
-                    sketch.merge(part)
-                window = self._drop(span)
-                total = total._replace(
-                    predictions=total.predictions + window.predictions,
-                    labeled=total.labeled + window.labeled,
-                    defaulted=total.defaulted + window.defaulted,
-                )
-            self._replace_counts(total, state)
+            self._roll_up(day, spans)
+
+    def _roll_up(self, day: Span, spans: list[Span]) -> None:
+        total = self.windows.setdefault(day, Window(*day))
+        parts = [self.windows[span] for span in spans]
+        self._rows[day] += [rows for span in spans for rows in self._rows.get(span, ())]
+        # Loose rows are counted in one go, which is what makes a long history of small windows quick.
+        state = self._counted(
+            total._replace(rows=tuple(blob for own in (total, *parts) for blob in own.rows))
+        )
+        for span, part in zip(spans, parts, strict=True):
+            state = state.plus(self._counted(Window(0, 0, state=part.state))) if part.state else state
+            for sketch, own in zip(self._opened(day), self._opened(span), strict=True):
+                sketch.merge(own)
+            self._drop(span)
+            total = total._replace(
+                predictions=total.predictions + part.predictions,
+                labeled=total.labeled + part.labeled,
+                defaulted=total.defaulted + part.defaulted,
+            )
+        self._replace_counts(total, state)
 
     def save(self) -> None:
         store = self._store
         for span in list(self._rows):
             window, fresh = self.windows[span], sum(map(len, self._rows[span]))
             # Counting rewrites the state, so it waits until the rows are worth that.
-            if self._plan.label_wait or _size(window.rows) + fresh < _LOOSE_BYTES + 2 * _size(window.state):
+            if self._plan.label_wait or size_of(window.rows) + fresh < _LOOSE_BYTES + 2 * size_of(
+                window.state
+            ):
                 self._set(window._replace(rows=store.appended(window.rows, b"".join(self._rows.pop(span)))))
             else:
                 self._replace_counts(window, self._counted(window))
@@ -153,7 +170,3 @@ class Ledger:
         self._store.retire(window.state + window.rows + window.sketches)
         self._changed.add(span)
         return window
-
-
-def _size(blobs: Sequence[Blob]) -> int:
-    return sum(blob.size for blob in blobs)

@@ -165,7 +165,7 @@ class Plan:
             "scores": (self.columns["scores"], np.dtype(("<f8", (self.settings.width,)))),
             "weights": (self.columns["weights"], "<f8"),
             "slice": (self.settings.by, "<u2"),
-            "labels": (not self.label_wait, self.label_type),
+            "labels": (True, self.label_type),
             "predictions": (self.columns["predictions"], self.label_type),
             "score_type": (True, "u1"),
         }

@@ -16,7 +16,7 @@ from ..counting.bins import Array
 from ..errors import InputError, option
 from .ledger import Span
 from .plan import Plan
-from .store import Blob, Reader, Store, under
+from .store import Blob, Reader, Store, size_of, under
 
 MOST_IDS = 2_000_000_000
 _PAGE = 64
@@ -169,7 +169,7 @@ class Pool:
         self._journaled = (self._journaled & self._spans.keys()) | numbers
         rewrite = sum(self.buckets[self._spans[number]].size for number in self._journaled)
         # Writing the buckets anew is put off until the journal has cost half as much.
-        if sum(blob.size for blob in self._journal) + journal.nbytes > _SHORTEST_JOURNAL + 2 * rewrite:
+        if size_of(self._journal) + journal.nbytes > _SHORTEST_JOURNAL + 2 * rewrite:
             for span in map(self._spans.__getitem__, self._journaled):
                 bucket = self.buckets[span]
                 store.retire(bucket.marks)

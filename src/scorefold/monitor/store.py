@@ -244,6 +244,10 @@ class Store(Reader):
             self._writer.execute(statement, values)
 
 
+def size_of(blobs: Sequence[Blob]) -> int:
+    return sum(blob.size for blob in blobs)
+
+
 def under(entries: dict[str, Any], prefix: str) -> dict[str, Any]:
     """Return the entries whose keys start with a prefix, by the rest of their keys."""
     return {key[len(prefix) :]: value for key, value in entries.items() if key.startswith(prefix)}

@@ -20,7 +20,7 @@ from ..state.section import Key, Section
 from ..state.state import State
 from ..tally import Tally
 from .plan import Plan
-from .store import Blob, Reader
+from .store import Blob, Reader, size_of
 
 SCORE_TYPES = ("", "float64", "float32", "float16", "bfloat16")
 OTHER = "(other)"
@@ -41,7 +41,7 @@ class Window(NamedTuple):
     sketches: tuple[Blob, ...] = ()
     """One for each watched column."""
     labels: Array | None = None
-    """While a join still holds the rows, their labels so far. The join saves these itself."""
+    """While a join holds rows, the labels so far of the last `rows`. The join saves these itself."""
     joined: int = 0
     """How many of `labels` are there."""
 
@@ -71,15 +71,18 @@ def state_of(window: Window, plan: Plan, slices: Sequence[Key], reader: Reader, 
     state = State.empty(plan.window_settings)
     state = file.read(reader.read(window.state), reader.name) if window.state else state
     state.negative = plan.negative
-    tally, done, rest = Tally(state), 0, b""
-    parts = chain((reader.read([blob]) for blob in window.rows), [more])
-    for part in parts:  # A window may hold more rows than fit in memory at once.
-        content = rest + part
+    tally, rest, held = Tally(state), b"", window.labels
+    # The rows that a join holds are the last ones.
+    first = (size_of(window.rows) + len(more)) // plan.row_type.itemsize - (0 if held is None else len(held))
+    for part in chain((reader.read([blob]) for blob in window.rows), [more]):
+        content = rest + part  # A window may hold more rows than fit in memory at once.
         rows = np.frombuffer(content, plan.row_type, len(content) // plan.row_type.itemsize)
+        labels, end = rows["labels"], len(rows) - first
+        if held is not None and end > 0:
+            labels = np.concatenate([labels[: max(first, 0)], held[max(-first, 0) : end]])
         if len(rows):
-            labels = rows["labels"] if window.labels is None else window.labels[done : done + len(rows)]
             _count(tally, rows, labels, plan, slices)
-        done, rest = done + len(rows), content[rows.nbytes :]
+        first, rest = -end, content[rows.nbytes :]
     tally.flush()
     return state
 

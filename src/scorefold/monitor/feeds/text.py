@@ -9,7 +9,9 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice, pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,9 +26,11 @@ from .lines import is_record
 _SAMPLE_LINES = 20
 _PARTS = 12
 _NOT_JSON = "the line is not a JSON object. Write one whole object on each line, in UTF-8."
-_JSON_START = re.compile(rb"^[ \t]*\{", re.MULTILINE)
+_JSON_START = re.compile(rb'^[ \t]*\{\s*"[^"]*"\s*:', re.MULTILINE)
 _NAMED = re.compile(r"\.(?:(json|jsonl|ndjson)|csv|tsv)$", re.IGNORECASE)
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+_Screen: TypeAlias = Callable[[bytes, Array, Array], Array]
+"""Tells the odd lines, from a text, its bytes and where its lines end."""
 
 
 class Parser:
@@ -46,11 +50,12 @@ class Parser:
         """Find the format if it is still open, and return the lines that follow any header."""
         text = text.removeprefix(b"\xef\xbb\xbf")
         if not (self._is_json or self._table or text.isspace() or not text):
-            self._is_json = not self._is_csv and bool(_JSON_START.search(text, 0, 1 << 16))
+            self._is_json = not self._is_csv and not self.header and text[:1024].lstrip().startswith(b"{")
             if not self._is_json and (lines := self._take_header(text)):
                 text = text.split(b"\n", lines)[-1]
-            elif not self._is_json and self.header:
+            elif not self._is_json and self.header and not _JSON_START.match(text):
                 self._take_header(self.header.encode() + b"\n" + text)
+            self._is_json |= not (self._table or self._is_csv) and bool(_JSON_START.search(text))
         self.blank &= not text or text.isspace()
         return text
 
@@ -75,29 +80,25 @@ class Parser:
     def pieces(self, text: bytes) -> Iterator[Piece]:
         if not (text := self.learn(text)):
             return
+        if table := self._table:
+            width = len(table.titles)
+            why = f"the line is not one row of UTF-8 with the header's {width} fields and closed quotes."
+            text = self._screened(text, partial(_odd_rows, table), partial(_as_row, table), why)
+            yield from self._halving(text, lambda own: [table.parse(Chunk(own, 0, count(own, b"\n")))])
+        else:
+            yield from self._halving(self._screened(text, _odd_ends, _as_json, self._problem), self._json)
+
+    def _screened(self, text: bytes, odd: _Screen, mend: Callable[[bytes], bytes], why: str) -> bytes:
+        """Pass the odd lines through `mend`, and reject those of which it leaves nothing."""
         codes = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(codes == ord("\n")) + 1
-        if table := self._table:
-            width, odd = len(table.titles), _odd_rows(table, text, ends)
-            why = f"the line is not one row of UTF-8 with the header's {width} fields and closed quotes."
-            text = self._without(text, ends, odd, lambda line: _is_row(table, line), why)
-            yield from self._halving(text, lambda own: [table.parse(Chunk(own, 0, count(own, b"\n")))])
-            return
-        last = np.maximum(ends - 2, 0)
-        last -= codes[last] == ord("\r")
-        odd = (codes[np.append(0, ends[:-1])] != ord("{")) | (codes[last] != ord("}"))
-        yield from self._halving(self._without(text, ends, odd, is_record, self._problem), self._json)
-
-    def _without(
-        self, text: bytes, ends: Array, odd: Array, good: Callable[[bytes], bool], why: str
-    ) -> bytes:
-        """Drop the odd lines that are blank or not good."""
-        kept, bad, done = [], [], 0
-        for start, end in zip(np.append(0, ends[:-1])[odd].tolist(), ends[odd].tolist(), strict=True):
-            if not (line := text[start:end].rstrip(b"\r\n")).strip() or not good(line):
-                kept.append(text[done:start])
-                bad += [line] * bool(line.strip())
-                done = end
+        chosen, kept, bad, done = odd(text, codes, ends), [], [], 0
+        for start, end in zip(np.append(0, ends[:-1])[chosen].tolist(), ends[chosen].tolist(), strict=True):
+            line = text[start:end].rstrip(b"\r\n")
+            mended = line.strip() and mend(line)
+            bad += [line] * bool(line.strip() and not mended)
+            kept += [text[done:start], mended and mended + b"\n"]
+            done = end
         self._feed.reject("line", why, bad)
         return b"".join([*kept, text[done:]]) if kept else text
 
@@ -113,20 +114,19 @@ class Parser:
         else:
             yield from pieces
 
-    def _json(self, text: bytes) -> list[Piece]:
-        if piece := self._json_table(text).quickly(Chunk(text, 0, 0)):
+    def _json(self, text: bytes, tries: int = 0) -> list[Piece]:
+        """Each try looks closer, at fewer lines: at those that seem torn, then at all of some parts."""
+        if not text:
+            return []
+        table = self._json_table(text)
+        if piece := table.quickly(Chunk(text, 0, 0)) if tries < 3 else table.parse(Chunk(text, 0, 0)):
             return [piece]
-        pieces, bad = [], []
-        for part in _cut(text, min(len(text) >> 16, _PARTS)):
-            if not (piece := self._json_table(part).quickly(Chunk(part, 0, 0))):
-                lines = part.split(b"\n")[:-1]
-                mended = list(map(_mended, lines))
-                bad += [line for line, own in zip(lines, mended, strict=True) if not own]
-                part = b"".join(mended)
-                piece = self._json_table(part).parse(Chunk(part, 0, 0)) if part else None
-            pieces += [piece] if piece else []
-        self._feed.reject("line", _NOT_JSON, bad)
-        return pieces
+        if tries == 1:
+            parts = _cut(text, min(len(text) >> 16, _PARTS))
+        else:
+            parts = [self._screened(text, _all if tries else _odd_insides, _as_json, _NOT_JSON)]
+        again = partial(self._json, tries=tries + 1)
+        return [piece for part in parts for piece in self._halving(part, again)]
 
     def _json_table(self, text: bytes) -> jsonlines.Table:
         """Each batch shows its own columns and types, so that no earlier one has a say in them."""
@@ -150,38 +150,59 @@ def _cut(text: bytes, parts: int) -> list[bytes]:
     return [text[start:end] for start, end in pairwise(sorted({0, *ends, len(text)}))]
 
 
-def _mended(line: bytes) -> bytes:
-    """Return a line as Polars takes it, or nothing if it is no JSON object. Python writes NaN, for one."""
-    with suppress(ValueError, RecursionError):
-        if b"NaN" in line or b"Infinity" in line:
-            return json.dumps(json.loads(line.decode(), parse_constant=_CONSTANTS.get)).encode() + b"\n"
-    return line + b"\n" if is_record(line) else b""
+def _in_each_line(found: Array, ends: Array) -> Array:
+    return np.diff(np.flatnonzero(found).searchsorted(ends), prepend=0)
 
 
-def _odd_rows(table: delimited.Table, text: bytes, ends: Array) -> Array:
-    def in_each_line(found: Array) -> Array:
-        return np.diff(np.flatnonzero(found).searchsorted(ends), prepend=0)
+def _all(text: bytes, codes: Array, ends: Array) -> Array:
+    return np.ones(len(ends), bool)
 
-    codes = np.frombuffer(text, np.uint8)
-    separators, odd = codes == ord(table.separator), np.zeros(len(ends), bool)
-    if b'"' in text:
-        quotes = codes == ord('"')
-        odd = in_each_line(quotes) % 2 == 1
-        quotes[ends[odd] - 1] = True  # A quote that stays open ends with its line.
-        separators &= ~np.logical_xor.accumulate(quotes)
-    odd |= in_each_line(separators) != len(table.titles) - 1
-    if b"\r" in text:
-        odd |= in_each_line((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))) > 0
-    try:
-        text.decode()
-    except UnicodeError:
-        odd |= in_each_line(codes > 127) > 0
+
+def _odd_ends(text: bytes, codes: Array, ends: Array) -> Array:
+    last = np.maximum(ends - 2, 0)
+    last -= codes[last] == ord("\r")
+    return (codes[np.append(0, ends[:-1])] != ord("{")) | (codes[last] != ord("}"))
+
+
+def _odd_insides(text: bytes, codes: Array, ends: Array) -> Array:
+    quotes, opened, closed = (_in_each_line(codes == mark, ends) for mark in b'"{}')
+    odd = (quotes % 2 == 1) | (opened != closed)
+    for word in (b"NaN", b"Infinity"):
+        odd[ends.searchsorted([found.end() for found in re.finditer(word, text)])] = True
     return odd
 
 
-def _is_row(table: delimited.Table, line: bytes) -> bool:
+def _as_json(line: bytes) -> bytes:
+    """Return a line as Polars takes it, or nothing if it is no JSON object. Python writes NaN, for one."""
+    if not is_record(line):
+        return b""
+    with suppress(ValueError, RecursionError):
+        if b"NaN" in line or b"Infinity" in line:
+            return json.dumps(json.loads(line, parse_constant=_CONSTANTS.get)).encode()
+    return line
+
+
+def _odd_rows(table: delimited.Table, text: bytes, codes: Array, ends: Array) -> Array:
+    separators, odd = codes == ord(table.separator), np.zeros(len(ends), bool)
+    if b'"' in text:
+        quotes = codes == ord('"')
+        odd = _in_each_line(quotes, ends) % 2 == 1
+        quotes[ends[odd] - 1] = True  # A quote that stays open ends with its line.
+        separators &= ~np.logical_xor.accumulate(quotes)
+    odd |= _in_each_line(separators, ends) != len(table.titles) - 1
+    if b"\r" in text:
+        odd |= _in_each_line((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n")), ends) > 0
+    try:
+        text.decode()
+    except UnicodeError:
+        odd |= _in_each_line(codes > 127, ends) > 0
+    return odd
+
+
+def _as_row(table: delimited.Table, line: bytes) -> bytes:
     with suppress(csv.Error, UnicodeError):
         fields = next(csv.reader([line.decode()], delimiter=table.separator, skipinitialspace=True))
         fits = len(fields) >= len(table.titles) and not "".join(fields[len(table.titles) :]).strip()
-        return (fits or not "".join(fields).strip()) and not line.count(b'"') % 2 and b"\r" not in line
-    return False
+        if (fits or not "".join(fields).strip()) and not line.count(b'"') % 2 and b"\r" not in line:
+            return line
+    return b""
