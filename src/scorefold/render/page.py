@@ -34,20 +34,20 @@ def document(shown: dict[str, Any], script: str = "") -> str:
     A `script` of the caller's own runs after that. It may fetch from the page's origin, and pass new
     content to `scorefold.draw(document.querySelector("main"), content)`.
     """
-    style = _asset("page.css")
-    code = "\n".join(['"use strict";{', *map(_asset, _SCRIPTS), "}", script])
+    style = asset("page.css")
+    code = "\n".join(['"use strict";{', *map(asset, _SCRIPTS), "}", script])
     policy = (
         f"default-src 'none'; script-src {_digest(code)}; style-src {_digest(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     ) + "; connect-src 'self'" * bool(script)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    template = environment.from_string(_asset("page.html"))
+    template = environment.from_string(asset("page.html"))
     text = template.render(content=shown, policy=policy, style=style, script=code)
     return text.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files(__package__).joinpath("web", name).read_text("ascii")
 
 
