@@ -1,8 +1,10 @@
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from .monitor_outputs import listen_option
 from .options import output_options
 from .output import Output
 
@@ -13,9 +15,30 @@ _DAYS = ("2026-03-14", "2026-03-15", "2026-03-16", "2026-03-17")
 
 @click.command()
 @click.option("--rows", type=click.IntRange(len(_DAYS), 10**8), default=2_000_000, show_default=True)
+@click.option("--live", is_flag=True, help="Monitor a model that degrades, with late labels, instead.")
+@click.option(
+    "--hours", type=click.IntRange(1, 10**5), metavar="N", help="With --live: simulated hours [720]."
+)
+@click.option(
+    "--speed", type=click.FloatRange(1e-3, 1e6), metavar="N", help="With --live: hours in a second [0.5]."
+)
+@listen_option
 @output_options
-def demo(rows: int, output: Output) -> None:
+def demo(
+    rows: int, live: bool, hours: int | None, speed: float | None, listen: str | None, output: Output
+) -> None:
     """Simulate a fraud model, evaluate each day apart, and merge the days."""
+    if any(output) if live else (hours or speed or listen):
+        raise click.UsageError(
+            "--hours, --speed and --listen go with --live, and a report's options without."
+        )
+    if live:
+        from ..monitor import simulation
+
+        click.echo(simulation.STORY, err=True)
+        with tempfile.TemporaryDirectory() as name, suppress(KeyboardInterrupt):
+            simulation.run(Path(name), hours or 720, speed or 0.5, listen or 0)
+        return
     from ..merging import merge
     from ..scanning.scan import scan
 

@@ -36,16 +36,18 @@ def _settings(context: click.Context, option: click.Parameter, texts: tuple[str,
 @click.option("--once", is_flag=True, help="Stop at the end of the present input.")
 @outputs_options
 @click.pass_context
-def monitor(context: click.Context, /, once: bool, **options: Any) -> None:
+def monitor(context: click.Context, /, once: bool, config: str | None, **options: Any) -> None:
     """Follow a live model, in windows of --every [1h] with --max-bins [4096] and --total-bins [262144] each.
 
     SOURCE is a JSON Lines or CSV log, a folder where Parquet files land, kafka://BROKERS/TOPIC, or - for
     standard input. Without --time, an event is of the moment when it is read.
     """
     from ..monitor.monitor import Monitor
+    from ..monitor.plan import read_config
 
     typed = {name for name in options if context.get_parameter_source(name) is not ParameterSource.DEFAULT}
-    with Monitor(**given({name: options[name] for name in typed})) as running:
+    filed = read_config(config) if config else {}
+    with Monitor(**{"display": "auto"} | filed | given({name: options[name] for name in typed})) as running:
 
         def stop(number: int, _: Any) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second one ends the process, which is safe too.

@@ -194,6 +194,16 @@ class Monitor:
         with self._lock if self._unseen else ExitStack():
             return self.commit() if self._unseen and not self._failure else self._status
 
+    @property
+    def last_status(self) -> Status:
+        """The last commit as it is. Unlike `status`, this never commits or waits."""
+        return self._status
+
+    @property
+    def url(self) -> str | None:
+        """Where the dashboard is, if `listen` was given."""
+        return self._outputs.scene.url
+
     def commit(self) -> Status:
         """Make all that has been counted safe from a crash now, rather than within `checkpoint_seconds`."""
         with self._changing():

@@ -60,7 +60,9 @@ class Outputs:
             self._undo.callback(Display(self.scene, options.display).close)
         if server:
             self.scene.url = server.start(self.scene)
-            logging.getLogger("scorefold").info("The dashboard is at %s, with /metrics and /healthz.", server.url)
+            logging.getLogger("scorefold").info(
+                "The dashboard is at %s, with /metrics and /healthz.", server.url
+            )
         if self._webhook:
             self._webhook.start()
             self._undo.callback(alerts.tell)

@@ -126,7 +126,9 @@ class Alerts:
                 yield view
             return
         since = self._judged.get(rule.text)
-        ready = [view for view in status.windows if (is_final(view) if rule.kind == "metric" else view.closed)]
+        ready = [
+            view for view in status.windows if (is_final(view) if rule.kind == "metric" else view.closed)
+        ]
         if since is None:  # A new alert does not tell the episodes of all history.
             yield from [view for view in ready if view.predictions >= self._judge.min_rows][-1:] or ready[-1:]
         else:
@@ -150,7 +152,9 @@ class Alerts:
     def _message(self, status: str, rule: Rule, finding: Finding, view: View | None) -> Message:
         figure, place = finding.figure, dict(finding.place)
         if view:
-            when = f"over the last {rule.over}" if rule.over else f"in the window of {words.name_of(view.start)}"
+            when = (
+                f"over the last {rule.over}" if rule.over else f"in the window of {words.name_of(view.start)}"
+            )
             detail = f"{'estimated at ' * (rule.kind == 'estimate')}{figure.text}"
             detail += f" (95% CI {words.interval(figure.interval)}) for {words.place(place)} {when}"
         else:

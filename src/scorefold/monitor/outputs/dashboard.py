@@ -34,7 +34,10 @@ def numbers(scene: Scene) -> dict[str, Any]:
         "schema_version": 1,
         "trouble": scene.trouble,
         "counters": asdict(status.counters),
-        "lags": [{"source": lag.role, "behind": lag.behind, "unit": lag.unit} for lag in scene.monitor.last_status.lags],
+        "lags": [
+            {"source": lag.role, "behind": lag.behind, "unit": lag.unit}
+            for lag in scene.monitor.last_status.lags
+        ],
         "watermark": status.watermark,
         "last_commit": status.last_commit,
         "label_delays": status.label_delays(),
@@ -55,7 +58,11 @@ def content(scene: Scene) -> dict[str, Any]:
         tables.windows(scene, named, rates),
         caption="A provisional view still waits for labels, and those that come first may not be typical.",
     )
-    head = [Notes(notes), Tiles(list(_tiles(scene, digests))), tables.alerts(scene.alerts.standings, _MOST_FIRING)]
+    head = [
+        Notes(notes),
+        Tiles(list(_tiles(scene, digests))),
+        tables.alerts(scene.alerts.standings, _MOST_FIRING),
+    ]
     sections = [
         section("", [*head, overview]),
         section("Over time", _plots(scene, history) if history else []),
@@ -64,7 +71,9 @@ def content(scene: Scene) -> dict[str, Any]:
         watched = tables.watched(scene, digests[name])
         sections.append(section("Watched columns", [replace(watched, caption=_when(name, digests[name]))]))
     # Curves and slices are of labels that can be trusted, if there are any.
-    if name := next((own for own in ("final", "1d", "current") if own in digests and digests[own].whole.labeled), None):
+    if name := next(
+        (own for own in ("final", "1d", "current") if own in digests and digests[own].whole.labeled), None
+    ):
         sections.append(_details(name, views[name], digests[name]))
     return assembled(
         f"Monitor: {printable(scene.monitor.folder.name)}",
@@ -102,7 +111,9 @@ def _tiles(scene: Scene, digests: dict[str, Digest]) -> Iterator[Tile]:
 def _plots(scene: Scene, history: Sequence[Digest]) -> Iterator[Plot]:
     x, lead = axes.moments([digest.start for digest in history]), scene.digests.names[0]
 
-    def plot(title: str, lines: Sequence[Series], caption: str = "", top: float = 1, zero: bool = False) -> list[Plot]:
+    def plot(
+        title: str, lines: Sequence[Series], caption: str = "", top: float = 1, zero: bool = False
+    ) -> list[Plot]:
         lines = [line for line in lines if not all(map(math.isnan, line.y))]
         parts = [part for line in lines for part in (line.y, *(line.confidence or ()))]
         return [Plot("time", title, caption, x, axes.around("", parts, top, zero), lines)] if lines else []
@@ -136,7 +147,10 @@ def _plots(scene: Scene, history: Sequence[Digest]) -> Iterator[Plot]:
         return plot(tables.title(name), lines, caption)
 
     def counted(name: str, tint: str, values: Sequence[float]) -> Series:
-        tips = [f"{words.name_of(own.start)}\n{name} {value:,}" for own, value in zip(history, values, strict=True)]
+        tips = [
+            f"{words.name_of(own.start)}\n{name} {value:,}"
+            for own, value in zip(history, values, strict=True)
+        ]
         return replace(series(name, tint, list(map(Figure, values))), tips=tips)
 
     yield from measured(lead, tables.ASSUMPTION * any(digest.estimates for digest in history))

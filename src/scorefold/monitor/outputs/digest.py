@@ -180,4 +180,6 @@ class Digests:
                 taken.add(text)
                 if part := groups.get(value):
                     compared = self.reference if part.task == "binary" else None
-                    yield self._part(part, name, text, compared.drift(part, ((name, value),)) if compared else {})
+                    yield self._part(
+                        part, name, text, compared.drift(part, ((name, value),)) if compared else {}
+                    )

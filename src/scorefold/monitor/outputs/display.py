@@ -114,7 +114,9 @@ def screen(scene: Scene, width: int, height: int) -> RenderableType:
     watched = tables.watched(scene, digests.get("closed") or next(iter(digests.values())))
     notes = [Text(note, "yellow") for note in tables.notes(scene, list(digests.values()))]
     if any(digest.estimates for digest in digests.values()):
-        notes.append(Text("Estimate: ROC-AUC without labels, if scores mean what they did in the reference.", "dim"))
+        notes.append(
+            Text("Estimate: ROC-AUC without labels, if scores mean what they did in the reference.", "dim")
+        )
     below = [*notes, *([Text(), _grid(watched)] if watched.rows else []), *([Text()] * bool(alerts.rows))]
     for (state, alert, detail), tone in zip(alerts.rows, alerts.tones, strict=True):
         parts = (f"{state:<7} ", _STYLES[tone]), alert, (f"  {detail}", "dim")

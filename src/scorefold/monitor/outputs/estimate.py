@@ -82,7 +82,9 @@ def _score(report: Report, threshold: float) -> float:
 def _values(metric: Metric, p: Array, n: Array, first: int) -> Array:
     """Work out a metric for each row of positives and negatives by rising score."""
     if metric.name not in RANKED:
-        cells = (part.sum(axis=1).tolist() for part in (p[:, first:], n[:, first:], p[:, :first], n[:, :first]))
+        cells = (
+            part.sum(axis=1).tolist() for part in (p[:, first:], n[:, first:], p[:, :first], n[:, :first])
+        )
         return np.array([metric._rate(counts) for counts in map(Counts, *cells)])
     p, n = p[:, ::-1], n[:, ::-1]
     true, false = np.cumsum(p, axis=1), np.cumsum(n, axis=1)

@@ -150,7 +150,9 @@ def _add_view(samples: _Samples, digest: Digest, view: str) -> None:
         place = {"view": view} | ({"column": part.by, "slice": part.slice} if part.by else {})
         samples.add("rows", part.labeled, labeled="true", **place)
         samples.add("rows", part.unlabeled, labeled="false", **place)
-        samples.figures("metric", "metric", part.metrics, provisional=str(digest.provisional).lower(), **place)
+        samples.figures(
+            "metric", "metric", part.metrics, provisional=str(digest.provisional).lower(), **place
+        )
         samples.figures("score_drift", "measure", part.drift, **place)
     samples.figures("estimate", "metric", digest.estimates, view=view)
     for name, column in digest.columns.items():

@@ -32,18 +32,35 @@ class Options:
         given = dict(given)
         # The flag is --alert, and like any flag it replaces what the file says.
         alerts = several("alerts", given.pop("alerts", given.pop("alert", None)), _MOST_ALERTS)
-        known = [*OPTIONS, *(own.name for own in fields(cls)), "source", "state", "kafka", "checkpoint_seconds"]
+        known = [
+            *OPTIONS,
+            *(own.name for own in fields(cls)),
+            "source",
+            "state",
+            "kafka",
+            "checkpoint_seconds",
+        ]
         if unknown := sorted(given.keys() - known):
             guess = "".join(f" Did you mean {close}?" for close in get_close_matches(unknown[0], known, 1))
-            raise SettingsError(f"There is no option {listed(unknown)}.{guess} Choose from {', '.join(known)}.")
+            raise SettingsError(
+                f"There is no option {listed(unknown)}.{guess} Choose from {', '.join(known)}."
+            )
         made = cls(**given, alerts=tuple(map(str, alerts)))
-        for name, most in {"min_rows": 10**15, "min_positives": 10**15, "exported_slices": MOST_SLICES}.items():
+        for name, most in {
+            "min_rows": 10**15,
+            "min_positives": 10**15,
+            "exported_slices": MOST_SLICES,
+        }.items():
             if type(value := getattr(made, name)) is not int or not 0 <= value <= most:
-                raise SettingsError(f"{option(name)} is {quoted(value)}. Give a whole number from 0 to {most:,}.")
+                raise SettingsError(
+                    f"{option(name)} is {quoted(value)}. Give a whole number from 0 to {most:,}."
+                )
         if not isinstance(made.stall_seconds, int | float) or not 2 <= made.stall_seconds < math.inf:
             raise SettingsError(f"{option('stall_seconds')} is {quoted(made.stall_seconds)}. Give 2 or more.")
         if made.display not in DISPLAYS:
-            raise SettingsError(f"{option('display')} is {quoted(made.display)}. Choose from {listed(DISPLAYS)}.")
+            raise SettingsError(
+                f"{option('display')} is {quoted(made.display)}. Choose from {listed(DISPLAYS)}."
+            )
         return made
 
     def address(self) -> tuple[str, int] | None:

@@ -89,7 +89,9 @@ class Reference:
 
 def _part(report: Report, place: Place) -> Report | None:
     for name, value in place:
-        groups = report.by(name) if name in report._free_columns else report.per_class if name == "class" else {}
+        groups = (
+            report.by(name) if name in report._free_columns else report.per_class if name == "class" else {}
+        )
         if value not in groups:
             return None
         report = groups[value]
@@ -123,7 +125,9 @@ class Baselines:
 
     def drift(self, view: View, column: str) -> dict[str, Figure]:
         spread, until = self.known.get(column, (None, np.inf))
-        return distances(spread, Spread.of_sketch(view.watched[column])) if view.end.timestamp() > until else {}
+        return (
+            distances(spread, Spread.of_sketch(view.watched[column])) if view.end.timestamp() > until else {}
+        )
 
     def learn(self, status: Status) -> None:
         """Take a day of windows that have ended, or 24 if that is less, and more until they hold enough."""
@@ -141,6 +145,8 @@ class Baselines:
                 sketch.merge(view.watched[column])
                 if count >= fewest and sketch.n >= _FEWEST_VALUES:
                     end = view.end.timestamp()
-                    self._monitor.set_note(f"baseline/{column}", [b64encode(sketch.serialize()).decode(), end])
+                    self._monitor.set_note(
+                        f"baseline/{column}", [b64encode(sketch.serialize()).decode(), end]
+                    )
                     self.known[column] = Spread.of_sketch(sketch), end
                     break

@@ -84,13 +84,17 @@ class Rule:
         per = [name for name in self.condition.per or () if name in plan.settings.by]
         if self.kind == "silence":
             unjoined = self.name == "label_silence" and not plan.label_wait
-            return f"labels do not come apart from predictions. Give {option('labels')}." if unjoined else None
+            return (
+                f"labels do not come apart from predictions. Give {option('labels')}." if unjoined else None
+            )
         if self.column is not None:
             if self.column not in plan.watch:
                 return f"{quoted(self.column)} is not watched. Name it in {option('watch')}."
             return "watched columns are not kept by slice. Leave out 'per'." if self.condition.per else None
         if plan.columns["weights"] or plan.settings.negative_rate != 1:
-            return "weighted rows have no confidence intervals. Count without weights, or alert in Prometheus."
+            return (
+                "weighted rows have no confidence intervals. Count without weights, or alert in Prometheus."
+            )
         if self.kind == "metric":
             return None
         if not reference:
@@ -128,7 +132,11 @@ class Rule:
         metric.of(next(iter(empty.per_class.values())) if per_class else empty)
         if self.kind == "estimate":
             known = metric.name in ESTIMATED
-            return None if known else f"{metric.name} is not estimated. Choose roc_auc, or a rate such as recall."
+            return (
+                None
+                if known
+                else f"{metric.name} is not estimated. Choose roc_auc, or a rate such as recall."
+            )
         rate = not math.isnan(metric.of_counts(Counts(1, 1, 1, 1), LEVEL).low)
         pooled = metric.averaging == "micro" or (metric.name == "prevalence" and not per_class)
         if not (rate or metric.name in _WITH_INTERVAL) or (pooled and empty.task != "binary"):
@@ -136,14 +144,23 @@ class Rule:
                 f"{self.name} has no confidence interval. "
                 "Choose roc_auc, average_precision, or a rate such as precision or recall."
             )
-        scored = metric.at is not None or metric.name in ("roc_auc", "average_precision", "gini", "top_k_accuracy")
+        scored = metric.at is not None or metric.name in (
+            "roc_auc",
+            "average_precision",
+            "gini",
+            "top_k_accuracy",
+        )
         return f"it needs scores. Give {option('score')}." if scored and not plan.columns["scores"] else None
 
     def _limit_problem(self) -> str | None:
         limit, at_least = self.condition.limit, self.condition.comparison.startswith(">")
         if self.kind in ("drift", "silence") and at_least:
             return f"it would fire while all is well. {_SENSE} Write < or <=."
-        signed = self.kind in ("metric", "estimate") and Metric.parse(self.name).name in ("gini", "mcc", "kappa")
+        signed = self.kind in ("metric", "estimate") and Metric.parse(self.name).name in (
+            "gini",
+            "mcc",
+            "kappa",
+        )
         low, high = -1 if signed else 0, math.inf if self.kind == "silence" or self.name == "psi" else 1
         if low < limit < high or (limit == (high if at_least else low) and self.condition.holds(limit)):
             return None

@@ -42,7 +42,9 @@ class Server:
             number = getattr(error, "errno", None) or 0
             why = os.strerror(number).lower() if number > 0 else "no such address"
             taken = number == errno.EADDRINUSE
-            remedy = "Stop what uses it, or choose another port" if taken else "Choose another address or port"
+            remedy = (
+                "Stop what uses it, or choose another port" if taken else "Choose another address or port"
+            )
             raise SettingsError(
                 f"{option('listen')}: port {port} of {quoted(host)} cannot be used: {why}. {remedy}."
             ) from None

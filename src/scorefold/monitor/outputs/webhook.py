@@ -7,7 +7,7 @@ import logging
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import unquote
 
 import urllib3
@@ -38,7 +38,9 @@ class Webhook:
             raise SettingsError(f"{option('webhook')} is no address. Give one that starts with https://.")
         self._url = parts._replace(auth=None).url
         login = parts.auth and unquote(parts.auth)
-        self._headers = urllib3.make_headers(user_agent="scorefold", basic_auth=login, basic_auth_encoding="utf-8")
+        self._headers = urllib3.make_headers(
+            user_agent="scorefold", basic_auth=login, basic_auth_encoding="utf-8"
+        )
         self._queue: deque[Message] = deque()
         self._changed, self._closing = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=_THREAD, daemon=True)
