@@ -1,6 +1,7 @@
+import signal
 import tempfile
-from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 import click
 
@@ -36,8 +37,11 @@ def demo(
         from ..monitor import simulation
 
         click.echo(simulation.STORY, err=True)
-        with tempfile.TemporaryDirectory() as name, suppress(KeyboardInterrupt):
-            simulation.run(Path(name), hours or 720, speed or 0.5, listen or 0)
+        stop = Event()
+        for sent in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(sent, lambda *_: stop.set())
+        with tempfile.TemporaryDirectory() as name:
+            simulation.run(Path(name), hours or 720, speed or 0.5, listen or 0, stop)
         return
     from ..merging import merge
     from ..scanning.scan import scan

@@ -90,7 +90,8 @@ class Ledger:
     def age(self, now: int) -> None:
         """Roll up and drop the windows whose time has come. The join has let go of them by then."""
         plan, days = self._plan, defaultdict(list)
-        kept = max(plan.roll_up_after, plan.label_wait)
+        # One window longer than the wait, so that alerts see the last of each day once it is final.
+        kept = max(plan.roll_up_after, plan.label_wait and plan.label_wait + plan.length)
         for span in [span for span in self.windows if span[1] + min(kept, plan.retention) <= now]:
             day = span_at(plan.days, span[0]) if plan.days else span
             # A day goes as a whole, so that a part of one never passes for all of it.

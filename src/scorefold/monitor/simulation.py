@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from pathlib import Path
-from time import monotonic, sleep, time
+from threading import Event
+from time import monotonic, time
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from ..state.windows import HOUR
 from .monitor import Monitor
 
-STORY = """A simulated fraud model. After a few hours its traffic changes, and the model grows unsure.
-Watch for drift (PSI), then the estimate, then the alert that the late labels bring. Ctrl-C stops it."""
+STORY = """A simulated fraud model, whose traffic changes after a few hours. Watch for
+drift (PSI), then the estimate, then the alert that the late labels bring.
+Ctrl-C stops it."""
 _ALERTS = ["psi < 0.1 overall", "estimated_roc_auc >= 0.85 overall", "roc_auc >= 0.85 per country"]
 _COUNTRIES = np.array(["de", "fr", "us", "br"])
 _HIT = np.array([0.8, 0.8, 0.9, 1.2])
@@ -21,7 +23,7 @@ _COURSE = ((0, 4, 13, 26, 30, 48), (0, 0, 1, 1, 0, 0))
 """Hours, and how far the change has gone by then. It starts over after the last."""
 
 
-def run(folder: Path, hours: int, speed: float, listen: Any) -> None:
+def run(folder: Path, hours: int, speed: float, listen: Any, stop: Event) -> None:
     """Monitor so many simulated hours up to now, `speed` of them in a second."""
     random, start = np.random.default_rng(0), (int(time()) // HOUR - hours) * HOUR
     common: dict[str, Any] = {"by": "country", "watch": "amount", "thresholds": [0.2]}
@@ -48,7 +50,8 @@ def run(folder: Path, hours: int, speed: float, listen: Any) -> None:
             if arrived := late.pop(step, None):
                 ids, labels = map(np.concatenate, zip(*arrived, strict=True))
                 monitor.update_labels(ids, labels, time=np.full(len(ids), now))
-            sleep(max(due - monotonic(), 0))
+            if stop.wait(max(due - monotonic(), 0)):
+                break
 
 
 def _rows(random: np.random.Generator, count: int, change: float) -> dict[str, Any]:

@@ -197,7 +197,7 @@ class View:
         """The histogram of all scores, one for each class. The first three columns of `mass` add up to it."""
         return self.state.whole.bins[layout.CLASS]
 
-    @cached_property
+    @property
     def watched(self) -> dict[str, Any]:
         """A DataSketches `kll_doubles_sketch` for each watched column. It must not be changed."""
         merged = {name: sketches.opened() for name in self._counted.plan.watch}

@@ -132,7 +132,9 @@ class Alerts:
         if since is None:  # A new alert does not tell the episodes of all history.
             yield from [view for view in ready if view.predictions >= self._judge.min_rows][-1:] or ready[-1:]
         else:
-            yield from (view for view in ready if view.end.timestamp() >= since)
+            # A day that old windows were rolled up to must not overrule what they have said.
+            later = (view for view in ready if view.end.timestamp() >= since)
+            yield from (view for view in later if view.start.timestamp() >= since or not view.rolled_up)
 
     def _apply(self, rule: Rule, findings: Sequence[Finding], view: View | None) -> bool:
         """Start and end episodes. Tell if there was enough data for any verdict."""

@@ -51,13 +51,15 @@ def numbers(scene: Scene) -> dict[str, Any]:
 def content(scene: Scene) -> dict[str, Any]:
     status, views = scene.committed, views_of(scene.committed)
     digests = {name: scene.digests.of(view) for name, view in views.items()}
-    history, rates = scene.digests.history(status, _WINDOWS), tables.rates(scene)
+    history = scene.digests.history(status, _WINDOWS)
     notes = tables.notes(scene, list(digests.values())) + ["No prediction has come yet."] * (not views)
     named = [(tables.VIEWS[name], digest) for name, digest in digests.items()]
     overview = replace(
-        tables.windows(scene, named, rates),
+        tables.windows(scene, named),
         caption="A provisional view still waits for labels, and those that come first may not be typical.",
     )
+    estimated = f" The estimate is of {tables.title(scene.digests.names[0])}, and uses no labels."
+    overview = replace(overview, caption=overview.caption + estimated * ("Estimate" in overview.columns))
     head = [
         Notes(notes),
         Tiles(list(_tiles(scene, digests))),

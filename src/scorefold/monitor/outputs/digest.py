@@ -136,7 +136,7 @@ class Digests:
         report, columns = view.report, {}
         for name, sketch in view.watched.items():
             quantiles = {share: sketch.get_quantile(share, True) for share in QUANTILES if sketch.n}
-            columns[name] = Column(sketch.n, quantiles, self.baselines.drift(view, name))
+            columns[name] = Column(sketch.n, quantiles, self.baselines.drift(view, name, sketch))
         return Digest(
             view.start,
             view.end,

@@ -9,9 +9,10 @@ from rich.live import Live
 from rich.text import Text
 
 from ...errors import printable
-from ...render import grid
+from ...render import grid, words
 from ...render.charts.shapes import Table
 from . import tables
+from .alerts import Standing
 from .digest import views_of
 from .pace import Pace, log_failure
 from .scene import Scene
@@ -106,21 +107,17 @@ def screen(scene: Scene, width: int, height: int) -> RenderableType:
         "\n" + tables.progress(scene.monitor.last_status),
     )
     if median := status.label_delays().get(0.5):
-        head.append(f"; half of labels take {tables.lasting(median)}")
+        head.append(f", median delay {tables.lasting(median)}")
     if not views:
         return Group(Text(), head, Text("Waiting for the first prediction.", "dim"))
     digests = {name: scene.digests.of(view) for name, view in views.items()}
-    alerts = tables.alerts(scene.alerts.standings, 1)
-    watched = tables.watched(scene, digests.get("closed") or next(iter(digests.values())))
-    notes = [Text(note, "yellow") for note in tables.notes(scene, list(digests.values()))]
+    below: list[RenderableType] = [Text(note, "yellow") for note in tables.notes(scene, [*digests.values()])]
     if any(digest.estimates for digest in digests.values()):
-        notes.append(
-            Text("Estimate: ROC-AUC without labels, if scores mean what they did in the reference.", "dim")
-        )
-    below = [*notes, *([Text(), _grid(watched)] if watched.rows else []), *([Text()] * bool(alerts.rows))]
-    for (state, alert, detail), tone in zip(alerts.rows, alerts.tones, strict=True):
-        parts = (f"{state:<7} ", _STYLES[tone]), alert, (f"  {detail}", "dim")
-        below.append(Text.assemble(*parts, no_wrap=True, overflow="ellipsis"))
+        below.append(Text("Estimate: ROC-AUC without labels, if scores mean what they used to.", "dim"))
+    if standings := sorted(scene.alerts.standings, key=lambda own: not own.firing):
+        below += [Text(), *map(_alert, standings)]
+    watched = tables.watched(scene, digests.get("closed") or next(iter(digests.values())))
+    below += [Text(), _grid(watched)] if watched.rows else []
 
     room = height - len(Console(width=width).render_lines(Group(head, *below))) - len(status.rolling) - 5
     history = scene.digests.history(status, min(max(room, 2), _MOST_WINDOWS))
@@ -129,8 +126,16 @@ def screen(scene: Scene, width: int, height: int) -> RenderableType:
     if (final := digests.get("final")) and history and final.start < history[0].start:
         named[0] = final.start.strftime(form), final
     named += [(tables.VIEWS[name], digests[name]) for name in status.rolling if name in digests]
-    windows = tables.windows(scene, named, tables.rates(scene) * (width >= 115))
+    windows = tables.windows(scene, named, width)
     return Group(Text(), head, Text(), _grid(windows), *below)
+
+
+def _alert(standing: Standing) -> Text:
+    places = ", ".join(words.place(message["slice"]) for message in standing.firing if message["slice"])
+    state = f"{standing.state.capitalize():<7} ", _STYLES[tables.TONES.get(standing.state, "unsure")]
+    return Text.assemble(
+        state, printable(standing.alert), (f"  {places}", "red"), no_wrap=True, overflow="ellipsis"
+    )
 
 
 def _grid(table: Table) -> RenderableType:

@@ -35,7 +35,7 @@ _FIRST_WINDOWS, _FEWEST_VALUES, _MOST_CUTS = 24, 1000, 20
 class Reference:
     def __init__(self, given: Any, plan: Plan) -> None:
         self._plan = plan
-        self.watched: dict[str, Any] = {}
+        self.watched: dict[str, Spread | None] = {}
         if not isinstance(given, str | os.PathLike | Accumulator):
             raise SettingsError(f"{option('reference')} is {quoted(given)}. Give a state file or a folder.")
         try:
@@ -73,7 +73,7 @@ class Reference:
     def _read_folder(self, folder: Any) -> None:
         with read_status(folder) as status:
             self.report = self._labeled = status.total.report
-            self.watched = status.total.watched
+            self.watched = {name: Spread.of_sketch(own) for name, own in status.total.watched.items()}
             if status.total.provisional:  # The labels that come first are seldom a fair sample.
                 states = (view.state for view in status.windows if not view.provisional)
                 self._labeled = Report.of(reduce(State.plus, states, status.total.state.emptied()))
@@ -118,16 +118,14 @@ class Baselines:
         self.known: dict[str, tuple[Spread | None, float]] = {}
         """With the end of the windows that it was made of, or 0 for that of a reference."""
         for column in monitor.plan.watch:
-            if reference and column in reference.watched and not reference.watched[column].is_empty():
-                self.known[column] = Spread.of_sketch(reference.watched[column]), 0
+            if reference and reference.watched.get(column):
+                self.known[column] = reference.watched[column], 0
             elif saved := monitor.note(f"baseline/{column}"):
                 self.known[column] = Spread.of_sketch(sketches.opened(b64decode(saved[0]))), saved[1]
 
-    def drift(self, view: View, column: str) -> dict[str, Figure]:
+    def drift(self, view: View, column: str, sketch: Any) -> dict[str, Figure]:
         spread, until = self.known.get(column, (None, np.inf))
-        return (
-            distances(spread, Spread.of_sketch(view.watched[column])) if view.end.timestamp() > until else {}
-        )
+        return distances(spread, Spread.of_sketch(sketch)) if view.end.timestamp() > until else {}
 
     def learn(self, status: Status) -> None:
         """Take a day of windows that have ended, or 24 if that is less, and more until they hold enough."""

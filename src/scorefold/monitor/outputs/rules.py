@@ -174,10 +174,11 @@ class Judge(NamedTuple):
     min_positives: int
 
     def findings(self, rule: Rule, view: View) -> Iterator[Finding]:
-        """Yield a finding for each slice that the rule applies to, and that the reference knows if need be."""
+        """Yield a finding for each slice that the rule applies to."""
         if rule.column is not None:
-            figure = self.baselines.drift(view, rule.column).get(rule.name, Figure())
-            yield _finding(rule, (), figure, view.watched[rule.column].n >= self.min_rows)
+            sketch = view.watched[rule.column]
+            figure = self.baselines.drift(view, rule.column, sketch).get(rule.name, Figure())
+            yield _finding(rule, (), figure, sketch.n >= self.min_rows)
             return
         for values, part in rule.condition.places(view.report):
             place, figure = tuple(values.items()), Figure()

@@ -23,7 +23,7 @@ VIEWS = {
     "1d": "Last day",
 }
 ASSUMPTION = "Estimates use no labels. They hold only while a score means what it did in the reference."
-_TONES: dict[str, Literal["good", "bad", "unsure"]] = {"firing": "bad", "holds": "good"}
+TONES: dict[str, Literal["good", "bad", "unsure"]] = {"firing": "bad", "holds": "good"}
 _TROUBLES = {
     "expired": "expired without a label",
     "unmatched": "labels wait for a prediction",
@@ -81,12 +81,12 @@ def alerts(standings: Sequence[Standing], most: int) -> Table:
         details = [message["detail"] for message in own.firing[:most]] or [""]
         details[-1] += f", and {len(own.firing) - most:,} more" * (len(own.firing) > most)
         rows += [[own.state.capitalize(), printable(own.alert), detail] for detail in details]
-        tones += [_TONES.get(own.state, "unsure")] * len(details)
+        tones += [TONES.get(own.state, "unsure")] * len(details)
     return Table("Alerts", "", ["State", "Requirement", "What broke it"], rows, [1, 2], tones)
 
 
-def windows(scene: Scene, named: Sequence[tuple[str, Digest]], more: Sequence[str] = ()) -> Table:
-    """Give each view a row. `more` names metrics to show beside the leading one."""
+def windows(scene: Scene, named: Sequence[tuple[str, Digest]], width: float = math.inf) -> Table:
+    """Give each view a row, with the columns that fit into so many characters."""
     digests, lead = [digest for _, digest in named], scene.digests.names[0]
     leading = [digest.whole.metrics.get(lead, Figure()) for digest in digests]
     columns = {
@@ -99,11 +99,12 @@ def windows(scene: Scene, named: Sequence[tuple[str, Digest]], more: Sequence[st
     if any(digest.estimates for digest in digests):
         columns["Estimate"] = [digest.estimates.get(lead, Figure()).text for digest in digests]
     columns[title(lead)] = [figure.text for figure in leading]
-    columns["95% CI"] = [words.interval(figure.interval) for figure in leading]
-    for name in more:
+    if width >= 64 + 12 * (len(columns) - 4):
+        columns["95% CI"] = [words.interval(figure.interval) for figure in leading]
+    for name in rates(scene) * (width >= 130):
         columns[title(name)] = [digest.whole.metrics.get(name, Figure()).text for digest in digests]
     columns["State"] = [digest.standing for digest in digests]
-    return Table("", "", list(columns), list(zip(*columns.values(), strict=True)))
+    return Table("", "", list(columns), list(zip(*columns.values(), strict=True)), [len(columns) - 1])
 
 
 def watched(scene: Scene, digest: Digest) -> Table:
