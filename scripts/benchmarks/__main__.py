@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from . import arrays, decisions, distributed, exact, files, monitor, page, process, sweep, widths
+from . import arrays, decisions, distributed, exact, files, monitor, page, process, serving, sweep, widths
 from .datasets import Datasets
 
 SUITES = {
@@ -29,6 +29,7 @@ SUITES = {
     "monitor-memory": monitor.memory,
     "monitor-latency": monitor.latency,
     "widths": widths.widths,
+    "visible": serving.visible,
 }
 
 

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 import urllib3
-from prometheus_client.parser import text_string_to_metric_families
 from monitor.simulated import HOUR, START, until
+from prometheus_client.parser import text_string_to_metric_families
 
 import scorefold as sf
 

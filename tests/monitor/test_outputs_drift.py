@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy.stats import ks_2samp
 from monitor.served import BAD, GOOD, at, model, numbers, saved
+from scipy.stats import ks_2samp
 from sklearn import metrics
 
 import scorefold as sf

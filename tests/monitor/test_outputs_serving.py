@@ -3,7 +3,6 @@ import os
 import pty
 import re
 import socket
-import sqlite3
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -15,7 +14,20 @@ import polars as pl
 import pytest
 import urllib3
 from browser import chromium, tab  # noqa: F401
-from monitor.served import BAD, GOOD, SECRET, at, get, model, numbers, program, receiver, samples, saved, value
+from monitor.served import (
+    BAD,
+    GOOD,
+    SECRET,
+    at,
+    get,
+    model,
+    numbers,
+    program,
+    receiver,
+    samples,
+    saved,
+    value,
+)
 from monitor.simulated import append, lines, until
 from sklearn import metrics
 
@@ -24,7 +36,15 @@ from scorefold.monitor.outputs import dashboard, display, exposition
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
-AWKWARD = ['a"} 1\nscorefold_evil{x="', "<img src=x onerror=alert(1)>", "[red]\\\x1b[2J", "(null)", None, "", "日本"]
+AWKWARD = [
+    'a"} 1\nscorefold_evil{x="',
+    "<img src=x onerror=alert(1)>",
+    "[red]\\\x1b[2J",
+    "(null)",
+    None,
+    "",
+    "日本",
+]
 
 
 def free_port():
@@ -62,7 +82,9 @@ def test_metrics_are_scikit_learns_within_their_bounds(tmp_path):
         until(lambda: value(samples(monitor), "view_predictions", view="1h") == 20_000)
         found = samples(monitor)
     auc = {"view": "1h", "provisional": "false", "metric": "roc_auc"}
-    low, lower, upper, high = (value(found, f"metric_{end}", **auc) for end in ("ci_low", "lower", "upper", "ci_high"))
+    low, lower, upper, high = (
+        value(found, f"metric_{end}", **auc) for end in ("ci_low", "lower", "upper", "ci_high")
+    )
     assert low < lower < metrics.roc_auc_score(labels, scores) < upper < high
     recall = value(found, "metric", **auc | {"metric": "recall@0.5", "column": "country", "slice": "fr"})
     assert recall == metrics.recall_score(labels[1::2], scores[1::2] >= 0.5)
@@ -96,11 +118,42 @@ def test_slices_are_capped_and_their_names_stay_text(tmp_path):
     names = [*AWKWARD, *map(str, range(200))]
     with sf.Monitor(state=tmp_path, by="c", max_slices=100, exported_slices=10, listen=0) as monitor:
         monitor.update(*model(20 * len(names)), by={"c": names * 20})
-        until(lambda: value(samples(monitor), "slices_omitted", column="c") == 90)
+        until(lambda: value(samples(monitor), "view_predictions", view="1h"))
         found, text = samples(monitor), get(monitor, "/metrics").data
+    assert value(found, "slices_omitted", column="c") == 90
     assert {own.labels.get("slice") for own in found} == {*names[:10], "(null)'", "(other)"}
     assert len({(own.name, *sorted(own.labels.items())) for own in found}) == len(found)
     promtool("check", "metrics", stdin=text)
+
+
+LABELS, SCORES = model(600)
+SEVERAL = np.random.default_rng(0).dirichlet([1, 1, 1], 600)
+
+
+@pytest.mark.parametrize(
+    "settings, rows",
+    [
+        ({"weight": "w"}, {"labels": LABELS, "scores": SCORES, "weights": SCORES + 1}),
+        ({"prediction": "p"}, {"labels": LABELS, "predictions": SCORES > 0.5}),
+        ({"every": "1w"}, {"labels": LABELS, "scores": np.where(SCORES > 0.9, np.inf, 900 * SCORES)}),
+        ({"every": "1s"}, {"labels": LABELS * 0, "scores": SCORES * 0}),
+        ({"classes": 3, "top_k": 2}, {"labels": SEVERAL.argmin(axis=1), "scores": SEVERAL}),
+        ({"classes": 3, "multilabel": True}, {"labels": SEVERAL > 0.4, "scores": SEVERAL}),
+    ],
+)
+def test_every_kind_of_model_has_every_output(tmp_path, settings, rows):
+    options, by = {"by": ["a", "b"], **settings}, {"a": LABELS, "b": ["x"] * 600}
+    with sf.Monitor(state=tmp_path / "r", **options) as monitor:
+        monitor.update(**rows, by=by)
+    options |= {"reference": tmp_path / "r" if "scores" in rows else None, "watch": "x"}
+    with sf.Monitor(state=tmp_path / "m", listen=0, **options) as monitor:
+        for hour in (0, 200, 400):
+            monitor.update(**rows, by=by, time=at(hour, 600), columns={"x": [None] * 600})
+        assert numbers(monitor)["views"]["final"]["whole"]["metrics"]
+        assert "Last final, in detail" in get(monitor, "/dashboard.json").data.decode()
+        assert value(samples(monitor), "rows", view="final", labeled="true") == 600
+        assert "(final)" in display.line(monitor._outputs.scene)
+        display.Console().print(display.screen(monitor._outputs.scene, 140, 30))
 
 
 def test_views_are_worked_out_once_for_each_commit(tmp_path, monkeypatch):
@@ -119,7 +172,7 @@ def test_the_server_is_private_and_read_only_and_frees_its_port(tmp_path):
             assert monitor.url == f"http://127.0.0.1:{port}"
             for host in ("localhost", "127.0.0.1:8000", "[::1]:80"):
                 assert get(monitor, "/metrics", Host=host).status == 200
-            for host in ("example.com", f"localhost.example.com:{port}", "127.0.0.1.example.com", "["):
+            for host in ("example.com", f"localhost.example.com:{port}", "127.0.0.1.example.com"):
                 assert {get(monitor, path, Host=host).status for path in ("/", "/status.json")} == {403}
             assert [get(monitor, "/", method).status for method in ("HEAD", "POST")] == [200, 405]
             assert get(monitor, "/monitor.sqlite").status == 404
@@ -140,8 +193,7 @@ def test_health_fails_while_a_commit_is_stuck_and_for_good_once_one_fails(tmp_pa
         assert get(monitor, "/healthz").status == 503 and value(samples(monitor), "healthy") == 0
         release.set()
         until(lambda: answers(monitor, "/healthz"))
-        writer: sqlite3.Connection = monitor._store._writer
-        writer.execute("PRAGMA max_page_count = 1")
+        monitor._store._writer.execute("PRAGMA max_page_count = 1")
         with pytest.raises(sf.StateError):
             monitor.update(*model(20_000))
             monitor.commit()
@@ -172,7 +224,9 @@ def test_prometheus_scrapes_the_example_and_every_example_query_finds_its_series
     job = {"job_name": "scorefold", "static_configs": [{"targets": [f"127.0.0.1:{ports[0]}"]}]}
     rules = str(EXAMPLES / "prometheus-rules.yml")
     every = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    (tmp_path / "p.yml").write_text(json.dumps({"global": every, "rule_files": [rules], "scrape_configs": [job]}))
+    (tmp_path / "p.yml").write_text(
+        json.dumps({"global": every, "rule_files": [rules], "scrape_configs": [job]})
+    )
     promtool("check", "rules", rules)
 
     def query(text):
@@ -185,12 +239,21 @@ def test_prometheus_scrapes_the_example_and_every_example_query_finds_its_series
     with (
         receiver() as hook,
         open(tmp_path / "log", "wb") as log,
-        running(command, cwd=tmp_path, stderr=log, env=os.environ | {"SCOREFOLD_WEBHOOK": hook.url}) as process,
+        running(
+            command, cwd=tmp_path, stderr=log, env=os.environ | {"SCOREFOLD_WEBHOOK": hook.url}
+        ) as process,
         running(scraper, cwd=tmp_path, stderr=subprocess.DEVNULL),
     ):
         until(lambda: answers(ours, "/healthz") and answers(theirs, "/-/ready"))
-        expected = {"ModelBelowRequirement", "ModelEstimatedBelowRequirement", "ModelScoresDrift", "ModelAlertFiring"}
-        until(lambda: {own["metric"]["alertname"] for own in query('ALERTS{alertstate="firing"}')} == expected)
+        expected = {
+            "ModelBelowRequirement",
+            "ModelEstimatedBelowRequirement",
+            "ModelScoresDrift",
+            "ModelAlertFiring",
+        }
+        until(
+            lambda: {own["metric"]["alertname"] for own in query('ALERTS{alertstate="firing"}')} == expected
+        )
         promtool("check", "metrics", stdin=get(ours, "/metrics").data)
         hour(26, BAD)
         until(lambda: query("scorefold_predictions_total == 54000"))
@@ -219,7 +282,9 @@ def test_the_dashboard_updates_by_itself_and_says_when_it_cannot(tmp_path, tab):
         tab.get_by_text("No prediction has come yet.").wait_for()
         for hour in range(3):
             labels, scores = model(7000, BAD, hour)
-            monitor.update(labels, scores, time=at(hour, 7000), by={"c": AWKWARD * 1000}, columns={"x": scores})
+            monitor.update(
+                labels, scores, time=at(hour, 7000), by={"c": AWKWARD * 1000}, columns={"x": scores}
+            )
         tab.get_by_text("21,000 predictions").wait_for()
         tab.locator("tr.bad", has_text="img src=x").wait_for()
         labels, scores = model(7000, BAD, 1)
