@@ -18,7 +18,7 @@ import scorefold as sf
 
 from .datasets import binary
 
-_COUNTED = r"scorefold_predictions_total (\S+)"
+_COUNTED = r"\nscorefold_predictions_total (\S+)"
 _IN_VIEW = r'scorefold_view_predictions\{view="1d"\} (\S+)'
 
 
