@@ -1,4 +1,4 @@
-"""How long an event takes from a monitor's log to its /metrics, and what the outputs cost the counting."""
+"""How long an event takes from a monitor's log to its /metrics."""
 
 import re
 import statistics
@@ -76,6 +76,6 @@ def visible(datasets):
             stop.set()
             writer.join()
             rows = written[-1]
-            for name, own in zip(("counters", "views of 50 slices"), zip(*delays, strict=True), strict=True):
+            for name, own in zip(("counters", "views"), zip(*delays, strict=True), strict=True):
                 load = f"{rate:,} events/s" if rate else "single events"
                 yield f"{load}, {name}: median {statistics.median(own):.2f} s, at most {max(own):.2f} s"

@@ -26,7 +26,7 @@ outputs_options = together(
         "--webhook", metavar="URL", envvar="SCOREFOLD_WEBHOOK", show_envvar=True, help="Post alerts here."
     ),
     listen_option,
-    click.option("--exported-slices", type=int, metavar="N", help="The most of a column in /metrics [50]."),
+    click.option("--exported-slices", type=int, metavar="N", help="The most of a column in /metrics [20]."),
     click.option("--stall-seconds", type=float, metavar="N", help="/healthz fails when stuck so long [60]."),
     click.option(
         "--display",

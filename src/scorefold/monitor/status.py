@@ -199,7 +199,7 @@ class View:
 
     @property
     def watched(self) -> dict[str, Any]:
-        """A DataSketches `kll_doubles_sketch` for each watched column. It must not be changed."""
+        """A DataSketches `kll_doubles_sketch` for each watched column, merged anew at each call."""
         merged = {name: sketches.opened() for name in self._counted.plan.watch}
         for window in self._windows:
             for sketch, blob in zip(merged.values(), window.sketches, strict=True):

@@ -108,10 +108,10 @@ class Alerts:
                 self._monitor.set_note(_NOTE, note)
                 self._saved = note
         finally:
-            for message in new:
-                logging.getLogger("scorefold").warning("%s", message["text"])
             if self._webhook:
                 self._webhook.send(new)
+            for message in new:
+                logging.getLogger("scorefold").warning("%s", message["text"])
             firing: dict[str, list[Message]] = {rule.text: [] for rule in self._rules}
             for message in self._firing.values():
                 firing[message["alert"]].append(message)

@@ -76,7 +76,9 @@ def content(scene: Scene) -> dict[str, Any]:
     if name := next(
         (own for own in ("final", "1d", "current") if own in digests and digests[own].whole.labeled), None
     ):
-        sections.append(_details(name, views[name], digests[name]))
+        if scene.details[0] != (version := (name, views[name].version)):
+            scene.details = version, _details(name, views[name], digests[name])
+        sections.append(scene.details[1])
     return assembled(
         f"Monitor: {printable(scene.monitor.folder.name)}",
         f"Windows of {status.plan.windows}. {tables.progress(scene.monitor.last_status)}.",

@@ -23,7 +23,7 @@ class Options:
     min_rows: int = 100
     min_positives: int = 0
     listen: Any = None
-    exported_slices: int = 50
+    exported_slices: int = 20
     stall_seconds: float = 60
     display: str = "off"
 

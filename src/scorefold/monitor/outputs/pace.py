@@ -10,14 +10,15 @@ from typing import Any, Generic, TypeVar
 from ...errors import ScorefoldError
 
 Made = TypeVar("Made")
-_REST = 5
+_REST = 15
 _PATIENCE = 0.7
 
 
 class Pace:
-    """Lets some work take about a sixth of the time."""
+    """Makes some work pause for `rest` times as long as it took."""
 
-    def __init__(self) -> None:
+    def __init__(self, rest: float = _REST) -> None:
+        self._rest = rest
         self._next = self._cost = 0.0
 
     @property
@@ -32,14 +33,14 @@ class Pace:
         finally:
             # One slow turn, in which code was compiled or loaded, says little about the next.
             cost = monotonic() - begun
-            self._next, self._cost = monotonic() + _REST * min(cost, self._cost), cost
+            self._next, self._cost = monotonic() + self._rest * min(cost, 2 * self._cost), cost
 
 
 class Latest(Generic[Made]):
     """A result that is made again only when it is asked for, its `key` has changed and the pace allows."""
 
-    def __init__(self, make: Callable[[], Made], key: Callable[[], Any]) -> None:
-        self._make, self._key, self._pace, self._lock = make, key, Pace(), threading.Lock()
+    def __init__(self, make: Callable[[], Made], key: Callable[[], Any], rest: float = _REST) -> None:
+        self._make, self._key, self._pace, self._lock = make, key, Pace(rest), threading.Lock()
         self._made: Made | None = None
         self._made_for: Any = self
         self._worker: threading.Thread | None = None

@@ -102,7 +102,7 @@ def _spreads(report: Report, most_bins: int = 0) -> list[Spread | None]:
     from ...counting.fold import combine
 
     spreads, weighted = [], report._readings.state.weighted
-    for own in report.per_class.values() or [report]:
+    for own in [report] if report.task == "binary" else report.per_class.values():
         bins = own._points.bins
         if 0 < most_bins < len(bins.witnesses):  # Finer bins than the live ones would only cost time.
             bins = combine(Bins.empty(), bins, np.zeros(1, np.int64), 1, most_bins, weighted)

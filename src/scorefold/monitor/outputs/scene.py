@@ -20,6 +20,8 @@ class Scene:
     ) -> None:
         self.monitor, self.digests, self.alerts, self.webhook = monitor, digests, alerts, webhook
         self.url: str | None = None
+        self.details: tuple[Any, dict[str, Any]] = None, {}
+        """The dashboard's curves with their view's version. A final view seldom changes."""
         self._seen = self._committed = monitor.last_status
         self._patience, self.silence = patience, Silence(self._seen)
         self._ticked = self._read = monotonic()

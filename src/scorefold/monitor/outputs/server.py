@@ -56,7 +56,7 @@ class Server:
 
     def start(self, scene: Scene) -> str:
         self._scene, self._page = scene, cache(dashboard.page)
-        self._views = Latest(lambda: exposition.views(scene), lambda: scene.committed.last_commit)
+        self._views = Latest(lambda: exposition.views(scene), lambda: scene.committed.last_commit, rest=5)
         self._documents = {
             "/dashboard.json": Latest(lambda: _encoded(dashboard.content(scene)), scene.version),
             "/status.json": Latest(lambda: _encoded(dashboard.numbers(scene)), scene.version),
