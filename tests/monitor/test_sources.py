@@ -78,6 +78,16 @@ def test_csv_keeps_its_header_across_rotations_of_a_linked_log(tmp_path, how, he
     assert_windows_match(once(link, tmp_path / "state", time="t"), frame)
 
 
+def test_any_number_of_rotations_may_happen_while_the_monitor_is_down(tmp_path):
+    frame, log = labeled(300, hours=1), tmp_path / "model.log"
+    log.touch()
+    once(log, tmp_path / "state", time="t")
+    for number, part in enumerate(frame.iter_slices(3)):
+        (tmp_path / f"model-2024-03-01T{number:04}.log").write_bytes(lines(part))
+    for _ in range(2):
+        assert_windows_match(once(log, tmp_path / "state", time="t"), frame)
+
+
 def test_a_writer_may_go_on_in_the_renamed_file(tmp_path):
     frame, log = labeled(300), tmp_path / "model.log"
     log.write_bytes(lines(frame[:100]))

@@ -312,8 +312,6 @@ def read_status(folder: PathLike) -> Iterator[Status]:
     reader = Reader(folder)
     try:
         entries = reader.pin()
-        if "plan" not in entries:
-            raise reader.damaged("it has no settings")
         plan, windows = Plan.from_dict(entries["plan"]), saved_windows(entries)
         for span, marks in saved_marks(PREDICTIONS, plan, reader, entries):
             windows[span] = windows[span].holding(marks["labels"].copy(), plan.missing, 0)

@@ -21,7 +21,7 @@ from ..errors import StateError
 from ..state.storage import Location, PathLike, reason
 
 FORMAT_VERSION = 1
-MARKER, DATABASE, _LOCK = "scorefold-monitor.json", "monitor.sqlite", "lock"
+MARKER, DATABASE, _LOCK = "scorefold-monitor.json", "monitor.sqlite", "monitor.lock"
 _SUM = "checksum"
 _JOINED_BYTES = 1 << 20
 _TABLES = """
@@ -60,7 +60,12 @@ class Reader:
         self._check_version()
         with self.failures("read"):
             (connection := self._connected()).execute("BEGIN")
-            return self._entries(connection)[0]
+            begun = (self.folder / MARKER).exists() or connection.execute(
+                "PRAGMA table_info(entries)"
+            ).fetchall()
+            if not (begun and (entries := self._entries(connection)[0])):
+                raise StateError(f"{self.name} has no commit yet. Wait until its monitor has started.")
+            return entries
 
     def read(self, blobs: Sequence[Blob]) -> bytes:
         """Return the content of some blobs, end to end."""

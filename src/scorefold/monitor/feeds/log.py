@@ -15,7 +15,8 @@ from ...state.storage import reason
 from .cursor import TROUBLE, Cursor, head_of
 from .feed import Feed, Setup
 
-_MOST_DONE = 256
+_RECENT = 64
+_LOOKS = 20
 _LINGER = 5
 """The seconds that a rotated file must be quiet before its last half line is taken as it is."""
 
@@ -43,7 +44,7 @@ class Log(Feed):
         self._sought = {name: saved.get(name) for name in ("current", "previous")}
         """The saved places whose files have not been looked for yet."""
         old = [] if saved else self._rotations()
-        self._done: list[int] = saved.get("done", [zlib.crc32(own.head) for own in old[-_MOST_DONE:]])
+        self._done: list[int] = [*saved.get("done", ()), *(zlib.crc32(own.head) for own in old)]
         """The marks of rotated files that have been read, or were there before the first start."""
         self._since: int = saved.get("since", old[-1].modified if old else 0)
         """Files that were last written before this have nothing new."""
@@ -93,7 +94,7 @@ class Log(Feed):
         elif self._at_end:
             self._previous, self._current = current, None
             if previous:
-                self._finish(zlib.crc32(previous.head))
+                self._done.append(zlib.crc32(previous.head))
                 previous.close()
                 return [(previous, previous.lines.last(True)), (current, text)]
         return [(current, text)]
@@ -102,13 +103,13 @@ class Log(Feed):
         if saved := self._sought["previous"]:
             self._previous, self._sought["previous"] = self._found(saved, live=False), None
             if not self._previous:
-                self._finish(saved["marks"][0])
+                self._done.append(saved["marks"][0])
         if saved := self._sought["current"]:
             self._current = self._found(saved, live=True)
             if not self._current:
                 self._path.stat()  # Without any log, its disk may just not be mounted yet.
                 self.setup.books.counts["gaps"] += 1
-                self._finish(saved["marks"][0])
+                self._done.append(saved["marks"][0])
                 self.warn(
                     f"{self.name} was replaced after byte {saved['offset']:,}, and no copy lies beside it. "
                     "Any lines that it had after that are lost."
@@ -119,9 +120,6 @@ class Log(Feed):
         with suppress(OSError):
             return os.path.samestat(self._path.stat(), cursor.stat())
         return False
-
-    def _finish(self, mark: int) -> None:
-        self._done = [*self._done, mark][-_MOST_DONE:]
 
     def _names(self) -> set[Path]:
         """A log may be a link, whose target is rotated where it lies."""
@@ -149,6 +147,14 @@ class Log(Feed):
         return None
 
     def _rotations(self) -> list[_Rotated]:
+        """Look twice, since a listing can miss a file while a rotation renames one after another."""
+        found = self._listed()
+        for _ in range(_LOOKS):
+            if found == (found := self._listed()):
+                break
+        return found
+
+    def _listed(self) -> list[_Rotated]:
         found, heads, paths = [], {}, set()
         with suppress(FileNotFoundError):
             paths = {path for path in self._beside() if self._rotated.fullmatch(path.name)} - self._names()
@@ -156,16 +162,22 @@ class Log(Feed):
             with suppress(*TROUBLE):
                 stat, number = path.stat(), re.search(r"\.(\d{1,4})(\.\D+)?$", path.name)
                 key = stat.st_ino, stat.st_size, stat.st_mtime_ns
-                heads[key] = self._heads.get(key) or head_of(path)
+                head = self._heads.get(key) or head_of(path)
+                if not os.path.samestat(stat, path.stat()):
+                    continue
+                heads[key] = head
                 # Of files written in the same instant, .2 is older than .1, whereas dates rise.
-                found.append(_Rotated(stat.st_mtime_ns, -int(number[1]) if number else 0, path, heads[key]))
+                found.append(_Rotated(stat.st_mtime_ns, -int(number[1]) if number else 0, path, head))
         self._heads = heads
         return sorted(found)
 
     def _successor(self) -> Path:
         """Return the oldest rotated file that has not been read, or else the log itself."""
         done = {*self._done, *([zlib.crc32(self._previous.head)] if self._previous else [])}
-        for own in self._rotations():
+        rotations = self._rotations()
+        there = {zlib.crc32(own.head) for own in rotations}
+        self._done[:-_RECENT] = [mark for mark in self._done[:-_RECENT] if mark in there]
+        for own in rotations:
             if own.head and own.modified >= self._since and zlib.crc32(own.head) not in done:
                 with suppress(OSError):
                     if head_of(self._path).startswith(own.head):  # Its original is yet to be truncated.
@@ -176,7 +188,7 @@ class Log(Feed):
     def _note_position(self) -> None:
         cursors = {"current": self._current, "previous": self._previous}
         position = {name: own.saved() if own else self._sought[name] for name, own in cursors.items()}
-        position |= {"done": self._done, "since": self._since, "header": self._header}
+        position |= {"done": list(self._done), "since": self._since, "header": self._header}
         if position != self._position:
             self._position = self._unsaved["log"] = position
 
