@@ -62,6 +62,8 @@ def _loaders(parts: Iterable[Any], filesystem: Any) -> Iterator[_Loader]:
             # Taken at once, since a generator may go on to change the same accumulator.
             yield part._snapshot().copy, part._name
         elif isinstance(part, str | os.PathLike):
+            if os.path.isfile(os.path.join(part, file.MONITOR_MARKER)):
+                raise MergeError(f"{part} is a monitor's folder. Make a state of it: scorefold report --save")
             for found in list_files(Location.of(part, filesystem)):
                 yield partial(file.load, found.location), found.location.name
         elif isinstance(part, bytes):

@@ -133,6 +133,8 @@ def test_a_report_merges_folders_and_states_within_a_span(cli, tmp_path):
     )
     assert (report["rows"], len(report["windows"])) == (len(rows), 5)
     assert sf.load(tmp_path / "d.state") == sf.scan(rows, every="1h", **columns)
+    with pytest.raises(sf.MergeError, match="report --save"):
+        sf.merge(paths)
     with pytest.raises(sf.SettingsError, match="rolled up"):
         gathered(paths, "2024-03-01T05:00Z")
     with pytest.raises(sf.MergeError, match="the same rows"):

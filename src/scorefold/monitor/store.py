@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StateError
+from ..state.file import MONITOR_MARKER
 from ..state.storage import Location, PathLike, reason
 
 FORMAT_VERSION = 1
-MARKER, DATABASE, _LOCK = "scorefold-monitor.json", "monitor.sqlite", "monitor.lock"
+MARKER, DATABASE, _LOCK = MONITOR_MARKER, "monitor.sqlite", "monitor.lock"
 _SUM = "checksum"
 _JOINED_BYTES = 1 << 20
 _TABLES = """

@@ -26,6 +26,8 @@ from .table import SCHEMA, TEXT, Piece, from_pieces, text_column, to_pieces
 
 FORMAT_VERSION = 1
 HEADER, _CONTENTS, _CHECKSUM = b"scorefold", b"scorefold.contents", b"scorefold.sha256"
+MONITOR_MARKER = "scorefold-monitor.json"
+"""The file that tells a monitor's folder from a folder of states."""
 _GROUP_ROWS = 1 << 20
 _OPTIONS = {
     "compression": "zstd",
