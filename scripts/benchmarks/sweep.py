@@ -35,6 +35,7 @@ class Case:
     weight: str = "1"
     keys: str = ""
     where: str = "score IS NOT NULL AND label IS NOT NULL"
+    bins: int = 10_000
     files: int = FILES
     writing: dict = field(default_factory=dict)
 
@@ -54,7 +55,7 @@ class Case:
             SELECT {self.keys} y, bin, {"count(*)" if w == "1" else "sum(w)"} AS n,
                    sum({times} ln(greatest(CASE WHEN y = 1 THEN s ELSE 1 - s END, 1e-15))) AS loss,
                    sum({times} (s - y) * (s - y)) AS brier
-            FROM (SELECT *, {y} AS y, {s} AS s, {w} AS w, CAST(floor({s} * 10000) AS INTEGER) AS bin
+            FROM (SELECT *, {y} AS y, {s} AS s, {w} AS w, CAST(floor({s} * {self.bins}) AS INTEGER) AS bin
                   {", CAST(time AS DATE) AS day" * ("day" in self.keys)}
                   FROM {source} WHERE {self.where}) AS scored
             GROUP BY {self.keys} y, bin"""
@@ -94,7 +95,7 @@ CASES = {
     ),
     "zstd": Case(writing={"compression": "zstd"}),
     "10,000 text slices": Case(
-        lambda y, s, _, random: {"shop": _names("shop", 10_000, len(y), random)}, {"by": "shop"}, keys="shop,"
+        lambda y, s, _, random: {"shop": _names("shop", 10_000, len(y), random)}, {"by": "shop"}, keys="shop,", bins=400
     ),
     "30 windows": Case(_times, {"time": "time", "every": "1d"}, keys="day,"),
     "20 by 5 slices": Case(

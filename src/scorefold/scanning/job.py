@@ -114,9 +114,7 @@ class _Pass:
 
     def __init__(self, job: Job, sources: list[Source], bad: dict[Source, UnreadableFileError]) -> None:
         self._job, self._bad, self._lock = job, bad, threading.Lock()
-        # On tiny files, threads only take turns at the GIL, and that is slower than one alone.
-        shared = all(source.shareable for source in sources) and not all(source.tiny for source in sources)
-        self._threads = job.threads if shared else 1
+        self._threads = job.threads if all(source.shareable for source in sources) else 1
         self._work = Work(sources, job.roles.wanted(), self._failed)
 
     def pieces(self) -> Iterator[Piece]:

@@ -23,7 +23,6 @@ from .formats import ARROW_FILE, ARROW_STREAM, PARQUET, Encoded
 from .source import Stream, Wanted
 
 _ENDS = 1 << 16
-_TINY_BYTES = 1 << 15
 _OPENING_LINES = 20
 _BINARY_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".gz", ".zst", ".zstd", ".bz2")
@@ -48,7 +47,6 @@ class File(Encoded):
             "",
         )
         self._bytes = range(self.size)
-        self.tiny = self._location.local and self.size < _TINY_BYTES
         self._done: list[Segment] = []
         self._unfiltered = False
         for folder in self._location.path.split("/")[:-1]:

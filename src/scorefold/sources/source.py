@@ -74,7 +74,6 @@ class Source:
     shareable = True
     """Whether threads other than the caller's may read it."""
     divisible = False
-    tiny = False
 
     @property
     def extent(self) -> int:
