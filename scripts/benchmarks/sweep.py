@@ -95,7 +95,10 @@ CASES = {
     ),
     "zstd": Case(writing={"compression": "zstd"}),
     "10,000 text slices": Case(
-        lambda y, s, _, random: {"shop": _names("shop", 10_000, len(y), random)}, {"by": "shop"}, keys="shop,", bins=400
+        lambda y, s, _, random: {"shop": _names("shop", 10_000, len(y), random)},
+        {"by": "shop"},
+        keys="shop,",
+        bins=400,
     ),
     "30 windows": Case(_times, {"time": "time", "every": "1d"}, keys="day,"),
     "20 by 5 slices": Case(

@@ -16,6 +16,9 @@ _DAYS = ("2026-03-14", "2026-03-15", "2026-03-16", "2026-03-17")
 
 @click.command()
 @click.option("--rows", type=click.IntRange(len(_DAYS), 10**8), default=2_000_000, show_default=True)
+@click.option(
+    "--write", metavar="DIR", help="Only write the predictions, to a new folder, to try commands on."
+)
 @click.option("--live", is_flag=True, help="Monitor a model that degrades, with late labels, instead.")
 @click.option(
     "--hours", type=click.IntRange(1, 10**5), metavar="N", help="With --live: simulated hours [720]."
@@ -26,12 +29,18 @@ _DAYS = ("2026-03-14", "2026-03-15", "2026-03-16", "2026-03-17")
 @listen_option
 @output_options
 def demo(
-    rows: int, live: bool, hours: int | None, speed: float | None, listen: str | None, output: Output
+    rows: int,
+    write: str | None,
+    live: bool,
+    hours: int | None,
+    speed: float | None,
+    listen: str | None,
+    output: Output,
 ) -> None:
     """Simulate a fraud model, evaluate each day apart, and merge the days."""
-    if any(output) if live else (hours or speed or listen):
+    if (write or any(output)) if live else (hours or speed or listen):
         raise click.UsageError(
-            "--hours, --speed and --listen go with --live, and a report's options without."
+            "--hours, --speed and --listen go with --live, and --write and a report's options without."
         )
     if live:
         from ..monitor import simulation
@@ -43,14 +52,20 @@ def demo(
         with tempfile.TemporaryDirectory() as name:
             simulation.run(Path(name), hours or 720, speed or 0.5, listen or 0, stop)
         return
+    if write:
+        _simulate(Path(write), rows)
+        click.echo(
+            f"Wrote {rows:,} rows to {write}: label, score, old_score, country, time and id.", err=True
+        )
+        return
     from ..merging import merge
     from ..scanning.scan import scan
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for number, day in enumerate(_DAYS):
+        _simulate(folder / "preds", rows)
+        for day in _DAYS:
             part = f"preds/day={day}"
-            _simulate(folder / part, (rows + number) // len(_DAYS), number)
             click.echo(
                 f"$ scorefold evaluate {part} --by country --threshold 0.1,0.5 --save states/{day}.state",
                 err=True,
@@ -60,15 +75,25 @@ def demo(
         output.show(merge(folder / "states").finalize())
 
 
-def _simulate(folder: Path, rows: int, seed: int) -> None:
+def _simulate(folder: Path, total: int) -> None:
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    random = np.random.default_rng(seed)
-    country, fraud = random.integers(len(_COUNTRIES), size=rows), random.random(rows) < 0.03
-    signal = random.normal(np.array(list(_COUNTRIES.values()))[country] * fraud)
-    scores = (1 / (1 + np.exp(5.5 - 2 * signal))).astype(np.float32)
-    folder.mkdir(parents=True)
-    table = pa.table({"label": fraud, "score": scores, "country": pa.array(list(_COUNTRIES)).take(country)})
-    pq.write_table(table, folder / "part-0.parquet")
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise click.UsageError(f"{folder} cannot be made: {error.strerror}. Name a new folder.") from None
+    for number, day in enumerate(_DAYS):
+        random, rows = np.random.default_rng(number), (total + number) // len(_DAYS)
+        country, fraud = random.integers(len(_COUNTRIES), size=rows), random.random(rows) < 0.03
+        signal = random.normal(np.array(list(_COUNTRIES.values()))[country] * fraud)
+        signals = {"score": signal, "old_score": random.normal(0.9 * signal, 0.4)}
+        scores = {name: (1 / (1 + np.exp(5.5 - 2 * own))).astype(np.float32) for name, own in signals.items()}
+        others = {
+            "country": pa.array(list(_COUNTRIES)).take(country),
+            "time": np.datetime64(day, "s") + np.arange(rows) * 86_400 // rows,
+            "id": np.arange(rows) * len(_DAYS) + number,
+        }
+        (part := folder / f"day={day}").mkdir()
+        pq.write_table(pa.table({"label": fraud} | scores | others), part / "part-0.parquet")

@@ -6,18 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import ScorefoldError, SettingsError, listed, quoted
+from ..errors import SettingsError, listed, needing, quoted
 from .charts import KINDS, NEEDS, Cast, Subject, charts_of
 from .charts.shapes import BINNING, CONFIDENCE, GREY, Axis, Matrix, Plot, Ranking, Series
 from .words import name_of
 
-try:
+with needing("plot", "A figure"):
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
-except ImportError as error:
-    raise ScorefoldError(
-        'Figures need Matplotlib. Install it with pip install ".[plot]" in a clone of scorefold.'
-    ) from error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

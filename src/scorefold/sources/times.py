@@ -40,6 +40,12 @@ def window_starts(column: Column, windows: Windows) -> Categories:
     if seconds is None:
         found = categories(column, _ROLE)
         _refuse_serial_days(found)
+    elif (
+        len(seconds)
+        and (first := seconds.min()) > _NO_TIME
+        and seconds.max() // windows.step == first // windows.step
+    ):
+        found = Categories(np.zeros(len(seconds), np.int32), [_Moment(first // windows.step * windows.step)])
     else:
         timeless = seconds == _NO_TIME
         steps = seconds // windows.step
@@ -115,6 +121,8 @@ def _seconds(column: Any) -> Array | None:
     """Convert a whole column at once, or return None where its values must be read one by one."""
     kind = column.type
     if pa.types.is_timestamp(kind):
+        if not column.null_count:
+            return column.view(pa.int64()).to_numpy() // _PER_SECOND[kind.unit]
         ticks = column.view(pa.int64()).fill_null(_NO_TIME).to_numpy()
         return np.where(ticks == _NO_TIME, _NO_TIME, ticks // _PER_SECOND[kind.unit])
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from ...errors import InputError, SettingsError, option, quoted
+from ...errors import InputError, SettingsError, needing, option, quoted
 from ...sources.source import Piece
 from .feed import Feed, Setup
 from .text import Parser
@@ -37,10 +37,8 @@ class Kafka(Feed):
                 "Write a Kafka source as kafka://HOST:PORT/TOPIC or kafka://HOST:PORT/TOPIC?partitions=0,1, "
                 f"and give credentials in {option('kafka')}."
             )
-        try:
+        with needing("kafka", "Kafka"):
             import confluent_kafka
-        except ImportError:
-            raise SettingsError("Kafka needs the kafka extra: pip install confluent-kafka") from None
         self._library, self._topic = confluent_kafka, match[2]
         self._chosen = sorted(set(map(int, match[3].split(",")))) if match[3] else None
         own = f"partitions {','.join(map(str, self._chosen))} of " if self._chosen else ""
