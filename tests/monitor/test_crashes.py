@@ -96,7 +96,14 @@ def test_random_kills_change_no_count(cli, tmp_path, place, kills):
             own = own.filter(((pl.col("t") - START) // HOUR).clip(0, hours - 1) == hour)
             place.write(source, pl.concat([own, own[:20]]))
 
-    flags = place.sources[0], "--labels", place.sources[1], *FLAGS, "--watch=score", "--checkpoint-seconds=0"
+    flags = (
+        place.sources[0],
+        "--labels",
+        place.sources[1],
+        *FLAGS,
+        "--watch=score",
+        "--checkpoint-seconds=0.01",
+    )
     for kill in range(kills):
         before = events_read(tmp_path / "killed")
         write(4 * kill), write(4 * kill + 1)

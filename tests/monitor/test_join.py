@@ -143,7 +143,7 @@ def test_a_prediction_later_than_the_wait_still_enters_its_window_with_its_label
     )
     assert once(log, tmp_path / "state", **options).windows[0].pending == 0
     append(log, lines(late) + b" " * (1 << 22) + b"\n")
-    with sf.Monitor(log, state=tmp_path / "state", **options) as monitor:
+    with sf.Monitor(log, state=tmp_path / "state", **options, checkpoint_seconds=0) as monitor:
         monitor._step(True)  # With input left to read, the new rows still wait beside the old ones.
         for status in (monitor.commit(), monitor.run(once=True)):
             assert_same(status.windows[0].report, sf.evaluate(pl.concat([frame, late]), **BINS))

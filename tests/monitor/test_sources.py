@@ -234,7 +234,7 @@ def test_a_parquet_file_that_is_finished_just_after_it_was_listed_counts_in_full
     folder.mkdir()
     frame[:100].write_parquet(folder / "a.parquet")
     (folder / "b.parquet").touch()
-    with sf.Monitor(folder, state=tmp_path / "state", time="t") as monitor:
+    with sf.Monitor(folder, state=tmp_path / "state", time="t", checkpoint_seconds=0) as monitor:
         monitor._step(True)
         frame[100:].write_parquet(folder / "b.parquet")
         assert_windows_match(monitor.run(once=True), frame)
@@ -245,7 +245,7 @@ def test_a_large_parquet_file_is_resumed_in_its_middle(tmp_path, monkeypatch):
     frame.write_parquet(path := tmp_path / "a.parquet")
     for rows in (700, 300, 1100):
         monkeypatch.setattr("scorefold.sources.parquet._BATCH_ROWS", rows)
-        with sf.Monitor(path, state=tmp_path / "state", time="t") as monitor:
+        with sf.Monitor(path, state=tmp_path / "state", time="t", checkpoint_seconds=0) as monitor:
             monitor._step(True)
     assert monitor.status().counters.events == 1100
     assert_windows_match(once(path, tmp_path / "state", time="t"), frame)

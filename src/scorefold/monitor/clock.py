@@ -40,7 +40,8 @@ class Clock:
         past = times[times <= time() + DAY]
         if len(past):
             self._seen += len(past)
-            later = past[past > self._latest[0]] if len(self._latest) == _MOST else past
+            later = past[past >= past[-_MOST:].min()]  # Few are left to sort, where times mostly rise.
+            later = later[later > self._latest[0]] if len(self._latest) == _MOST else later
             latest = self._latest = np.sort(np.concatenate([self._latest, later]))[-_MOST:]
             latest = latest[-min(max(self._seen // 1000, _FEWEST), _MOST) :]
             jumps = np.flatnonzero(np.diff(latest) > self._stride)

@@ -6,6 +6,7 @@ import logging
 import math
 import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from time import monotonic, sleep
@@ -72,6 +73,7 @@ class Monitor:
         self._failure: BaseException | None = None
         self._unsaved = self._unseen = False
         self._status: Status
+        self._due: float
         with ExitStack() as undo:
             self._open(given, undo)
             undo.callback(self._outputs.close)
@@ -168,22 +170,35 @@ class Monitor:
             return self.commit()
 
     def _step(self, once: bool) -> bool:
-        """Read a batch. Tell if that was all there is for now."""
+        """Read some input. Tell if that was all there is for now."""
         with self._changing():
             # Predictions go first, so that a label without a time meets the same clock in any replay.
             for feed in self._feeds:
-                for piece in feed.read(once):
-                    self._books.take(self._intakes[feed.role == "labels"].of_piece(piece))
-                    feed.started()
-                self._unsaved |= feed.moved
+                self._read(feed, once)
                 if not feed.caught_up:
                     break
-                feed.started()
             else:
                 self._unsaved |= self._books.catch_up()
             self._commit_if_due()
             self._status = replace(self._status, lags=tuple(feed.lag() for feed in self._feeds))
             return feed.caught_up or feed.waiting
+
+    def _read(self, feed: feeds.Feed, once: bool) -> None:
+        """Count a batch. In a backlog go on for a moment, and parse each while the last is counted."""
+        books, until = self._books, min(self._due, monotonic() + _TICK)
+        with ThreadPoolExecutor(1) as reader:
+            batch: Any = feed.batch(once)
+            while batch:
+                more = not (feed.caught_up or feed.waiting) and monotonic() < until
+                (pieces, refused), ahead = batch, reader.submit(feed.batch, once) if more else None
+                for kind, why, events in refused:
+                    books.counts["events"] += len(events)
+                    books.rejects.add(feed.name, kind, why, len(events), events)
+                for piece in pieces:
+                    books.take(self._intakes[feed.role == "labels"].of_piece(piece))
+                self._unsaved |= bool(pieces or refused)
+                batch = ahead and ahead.result()
+        self._unsaved |= feed.moved
 
     def stop(self) -> None:
         """Make `run` commit and return, now and in future. A signal handler may call this."""
@@ -272,7 +287,7 @@ class Monitor:
             feed.save()
         self._status = self._books.commit([feed.lag() for feed in self._feeds])
         self._unsaved = self._unseen = False
-        self._due: float = monotonic() + self._interval
+        self._due = monotonic() + self._interval
         for feed in self._feeds:
             feed.committed()
         return self._status

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ...sources.source import Piece, Source, Wanted
 from ..books import Books
@@ -11,6 +11,8 @@ from ..status import Lag
 from ..store import Store
 
 BATCH_BYTES = 1 << 22
+Refused: TypeAlias = tuple[str, str, list[Any]]
+"""The kind of reason, the reason, and the events."""
 
 
 class Setup(NamedTuple):
@@ -39,6 +41,7 @@ class Feed(Source):
         self.behind: int | None = None
         self.wanted = setup.wanted
         self._unsaved: dict[str, Any] = {}
+        self._refused: list[Refused] = []
         self._told: set[str] = set()
 
     @property
@@ -53,6 +56,14 @@ class Feed(Source):
     def read(self, once: bool) -> Iterable[Piece]:
         """Return the next batch without waiting long, and move the position past it."""
         raise NotImplementedError
+
+    def batch(self, once: bool) -> tuple[list[Piece], list[Refused]]:
+        """Read, and return what was rejected too. Another thread may be counting meanwhile."""
+        self._refused = []
+        pieces = list(self.read(once))
+        if pieces or self.caught_up:
+            self.started()
+        return pieces, self._refused
 
     def started(self) -> None:
         """Until now, a missing column was a mistake in the options. From now on it is one of the input."""
@@ -73,8 +84,7 @@ class Feed(Source):
         """Let go of files and connections."""
 
     def reject(self, kind: str, why: str, events: list[Any]) -> None:
-        self.setup.books.counts["events"] += len(events)
-        self.setup.books.rejects.add(self.name, kind, why, len(events), events)
+        self._refused += [(kind, why, events)] * bool(events)
 
     def warn(self, message: str) -> None:
         """Say something once, and not at every look."""

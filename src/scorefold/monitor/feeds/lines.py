@@ -15,12 +15,14 @@ class Lines:
 
     def whole(self, block: bytes) -> bytes:
         # A writer that goes on at its old offset in a truncated file leaves zeros before it.
-        text = self.rest + block if self.rest else block.lstrip(b"\0")
+        block = block if self.rest else block.lstrip(b"\0")
         if self.skipping:
-            _, ended, text = text.partition(b"\n")
+            _, ended, block = block.partition(b"\n")
             self.skipping = not ended
-        end = text.rfind(b"\n") + 1
-        text, self.rest = text[:end], text[end:]
+        if end := block.rfind(b"\n") + 1:
+            text, self.rest = b"".join([self.rest, memoryview(block)[:end]]), block[end:]
+        else:
+            text, self.rest = b"", self.rest + block
         if len(self.rest) > LONGEST_LINE:
             why = f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB."
             self._feed.reject("line", why, [self.rest])

@@ -44,9 +44,7 @@ class Pipe(Feed):
             size, self.ended = size + len(blocks[-1]), not blocks[-1]
         # Where the end is waited for, a pause of the writer must not let time pass.
         self.caught_up = self.ended or (size < BATCH_BYTES and not once)
-        if text := self._lines.whole(b"".join(blocks)) + self._lines.last(self.ended):
-            self._unsaved["read"] = None
-            yield from self._parser.pieces(text)
+        yield from self._parser.pieces(self._lines.whole(b"".join(blocks)) + self._lines.last(self.ended))
 
     def close(self) -> None:
         os.close(self._file)
