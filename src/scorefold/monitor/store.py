@@ -164,7 +164,7 @@ class Store(Reader):
         with self.failures("written"):
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock = sqlite3.connect(
-                self.folder / _LOCK, 0.5, isolation_level=None, check_same_thread=False
+                self.folder / _LOCK, timeout=0.5, isolation_level=None, check_same_thread=False
             )
             try:  # SQLite's lock works on every system, and ends with the process.
                 self._lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -176,7 +176,7 @@ class Store(Reader):
                 ) from None
             self._check_version()
             self._writer = self._connection = sqlite3.connect(
-                self.folder / DATABASE, 60, isolation_level=None, check_same_thread=False
+                self.folder / DATABASE, timeout=60, isolation_level=None, check_same_thread=False
             )
             self._writer.executescript(
                 "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "

@@ -5,7 +5,7 @@ A time without an offset is UTC. A date is that day in the windows' own zone.
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -186,7 +186,4 @@ def _moment(value: Any, windows: Windows) -> int | None:
         for spelling in _NAMED_MONTHS:
             with suppress(ValueError):
                 text = datetime.strptime(text, spelling).date().isoformat()
-    with suppress(ValueError):
-        return int(datetime.combine(date.fromisoformat(text), datetime.min.time(), windows.zone).timestamp())
-    moment = datetime.fromisoformat(text)
-    return int(moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC).timestamp())
+    return windows.moment(text)

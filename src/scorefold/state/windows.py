@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
@@ -67,10 +68,10 @@ class Windows:
 
     def moment(self, text: str) -> int:
         """Read ISO text. A date is that day in the windows' zone, and a time without an offset is UTC."""
-        if len(text) == len("2026-03-14"):
+        with suppress(ValueError):
             return int(datetime.combine(date.fromisoformat(text), time(), self.zone).timestamp())
         moment = datetime.fromisoformat(text)
-        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        return int(moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC).timestamp())
 
     def show(self, start: int) -> datetime:
         """Give a start its offset from UTC, so that the two 02:00 of an autumn night stay apart."""
