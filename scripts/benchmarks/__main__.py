@@ -27,7 +27,6 @@ SUITES = {
     "monitor-join": monitor.join,
     "monitor-pending": monitor.pending,
     "monitor-memory": monitor.memory,
-    "monitor-latency": monitor.latency,
     "widths": widths.widths,
     "visible": serving.visible,
 }

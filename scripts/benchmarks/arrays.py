@@ -41,6 +41,18 @@ def update(datasets):
         )
         yield against(f"{size:,} rows a batch", rows, seconds)
 
+    arrays, tensors = batched(*binary(1 << 18), 1024)
+
+    def finalizing():
+        accumulator = sf.Accumulator()
+        return [accumulator.update(*batch) or accumulator.finalize().roc_auc for batch in arrays]
+
+    def computing():
+        metric = BinaryBinnedPrecisionRecallCurve(threshold=200)
+        return [metric.update(scores, labels).compute() for labels, scores in tensors]
+
+    yield against("a result after each 1,024 rows", 1 << 18, race(scorefold=finalizing, torcheval=computing))
+
     labels, scores = binary(2_000_000, kind="float64")
     pairs = list(zip(labels.astype(bool).tolist(), scores.tolist(), strict=True))
 

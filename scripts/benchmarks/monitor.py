@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -129,21 +128,3 @@ def memory(datasets):
                 )
         quarters = ", ".join(f"{int(peaks[max(len(peaks) * n // 4 - 1, 0)]) / 1e3:.0f}" for n in (1, 2, 3, 4))
         yield f"{datasets.rows:,} events: peak by quarter {quarters} MB; {_megabytes(state):.0f} MB on disk"
-
-
-def latency(datasets):
-    """From a line's being written to a log until a report shows it."""
-    with tempfile.TemporaryDirectory() as folder:
-        (log := Path(folder, "log.jsonl")).touch()
-        with sf.Monitor(log, state=f"{folder}/state") as monitor, log.open("ab", buffering=0) as file:
-            threading.Thread(target=monitor.run).start()
-            waits = []
-            for count in range(1, 32):
-                time.sleep(np.random.default_rng(count).random() / 2)
-                file.write(b'{"label": 1, "score": 0.5}\n')
-                begun = time.perf_counter()
-                while monitor.status().total.report.rows < count:
-                    time.sleep(0.005)
-                waits.append(time.perf_counter() - begun)
-    first, *later = waits
-    yield f"one event: median {np.median(later):.2f} s, longest {max(later):.2f} s, the first {first:.2f} s"

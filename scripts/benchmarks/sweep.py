@@ -156,7 +156,7 @@ def sweep(datasets):
         cells, commands = [], []
         for rows in sizes:
             folder = folder_of(datasets, name, rows)
-            seconds = race(2 if rows == sizes[-1] else 5, **contestants(CASES[name], folder))
+            seconds = race(1 if rows == sizes[-1] else 4, **contestants(CASES[name], folder))
             ours = seconds["scorefold"]
             cells.append(f"{ours * 1000:,.0f} ms, {min(seconds['DuckDB'], seconds['Polars']) / ours:.1f}x")
             whole = race(1, **_commands(CASES[name], folder))

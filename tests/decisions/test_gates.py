@@ -91,3 +91,20 @@ def test_the_tidy_table_is_written_with_text_as_text_and_never_over_other_data(c
     assert set(pl.read_csv(cli.folder / "t.csv")["shop"]) == {None, "a", "b", "'=1+1"}
     assert "exists" in cli.error("evaluate", "p.csv", "--output", "p.csv")
     assert ".parquet or .csv" in cli.error("evaluate", "p.csv", "--output", "t.xlsx")
+
+
+def test_no_gate_passes_for_lack_of_rows_or_by_a_slip():
+    assert not sf.evaluate(ROWS).check("roc_auc >= 0.5", min_rows=1000)
+    assert not sf.Accumulator().finalize().check("fp <= 10")
+    with pytest.raises(sf.SettingsError, match="runs from 0 to 1"):
+        sf.evaluate(ROWS).check("fpr <= 5")
+    with pytest.raises(sf.SettingsError, match="different thresholds"):
+        sf.compare([sf.scan(ROWS, thresholds=cut) for cut in (0.3, 0.5)]).check("recall >= 0.5")
+
+
+def test_a_page_replaces_only_a_page_of_its_own(cli):
+    ROWS.write_csv(cli.folder / "p.csv")
+    (cli.folder / "index.html").write_text("<h1>Mine</h1>")
+    assert "exists" in cli.error("evaluate", "p.csv", "--html", "index.html")
+    for _ in range(2):
+        cli.text("evaluate", "p.csv", "--html", "report.html")

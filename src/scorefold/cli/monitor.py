@@ -60,6 +60,7 @@ def monitor(context: click.Context, /, once: bool, config: str | None, **options
     told |= {
         name: getattr(counters, name) for name in ("joined", "pending", "expired", "unmatched", "orphans")
     }
+    told |= {"without a score": counters.unscored}
     told |= {"past the retention": counters.aged_out, "offsets lost": counters.offsets_lost}
     parts = "".join(f", {count:,} {name}" for name, count in told.items() if count)
     click.echo(

@@ -25,13 +25,13 @@ class Output(NamedTuple):
     min_positives: int
 
     def check(self) -> None:
-        from ..metrics import choice, gates, names
+        from ..metrics import choice, gates
         from ..render import files
 
         for aim in self.choose:
             choice.parse(aim)
         for text in self.require:
-            names.Metric.parse(gates.Condition.parse(text).name)
+            gates.Condition.parse(text).metric()
         for path, suffixes in ((self.html, files.PAGES), (self.table, files.TABLES)):
             if path is not None:
                 files.check(path, suffixes)

@@ -7,7 +7,7 @@ from .compiled import compiled
 
 _U = np.uint64
 _SKETCH_SEED = 9001
-_MINUS, _ZERO = ord("-"), ord("0")
+_MINUS, _POINT, _ZERO = b"-.0"
 
 
 @compiled
@@ -30,15 +30,16 @@ def sketch_hashes(numbers: Array, hashes: Array) -> None:
 
 @compiled
 def text_numbers(text: Array, offsets: Array, numbers: Array) -> None:
-    """Turn strings into int64: the integer that one plainly spells, or else a hash."""
+    """Turn strings into int64: the integer that one plainly spells, as 7 or 7.0, or else a hash."""
     for i in range(len(numbers)):
         start, end = offsets[i], offsets[i + 1]
         first = start + (end - start > 1 and text[start] == _MINUS)
-        plain = 0 < end - first <= 19 and (text[first] != _ZERO or end - start == 1)
+        last = end - 2 if end - first > 2 and text[end - 2] == _POINT and text[end - 1] == _ZERO else end
+        plain = 0 < last - first <= 19 and (text[first] != _ZERO or last - start == 1)
         hashed, number = _U(0xCBF29CE484222325), _U(0)
         for at in range(start, end):
             hashed = (hashed ^ _U(text[_U(at)])) * _U(0x100000001B3)
-        for at in range(first, end if plain else first):
+        for at in range(first, last if plain else first):
             digit = _U(text[_U(at)]) - _U(_ZERO)
             plain, number = plain & (digit < _U(10)), number * _U(10) + digit
         numbers[i] = np.int64((_U(0) - number if first > start else number) if plain else _mixed(hashed))

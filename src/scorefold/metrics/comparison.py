@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..counting.bins import NEGATIVE, POSITIVE, Array
+from ..errors import SettingsError, quoted
 from . import export
 from .bounded import Bounded
 from .choice import Chosen
-from .gates import Verdicts
+from .gates import Condition, Verdicts
 from .report import Report
 from .sampling import LEVEL, Interval, z_of
 from .shown import Shown
@@ -92,6 +93,12 @@ class Comparison(Shown):
 
     def check(self, *requirements: str, min_rows: int = 0, min_positives: int = 0) -> Verdicts:
         """Hold every model to the requirements, as `Report.check` does."""
+        for condition in map(Condition.parse, requirements):
+            if len({condition.metric().pinned(report).at for report in self.reports.values()} - {None}) > 1:
+                raise SettingsError(
+                    f"{quoted(condition.text)}: the models were counted at different thresholds. "
+                    f"Name one, as in {condition.name}@0.5."
+                )
         return Verdicts(
             verdict._replace(place={"model": name} | verdict.place)
             for name, report in self.reports.items()

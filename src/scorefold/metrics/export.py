@@ -10,7 +10,7 @@ from ..state.layout import WINDOW, Dimensions
 from .bounded import Bounded
 from .classes import AVERAGINGS, ClassCounts, Confusion, LabelCounts
 from .counts import AVERAGED, CELLS, RATES, Counts
-from .names import Metric
+from .names import ROW_COUNTS, Metric
 from .ranking import AREAS
 from .sampling import LEVEL, NO_INTERVAL, Interval
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 _MOST_MATRIX_CELLS = 1 << 22
-_ROWS = ("rows", "unlabeled", "skipped", "ignored")
 _COLUMNS: tuple[str, ...] = (
     "split",
     "window",
@@ -106,7 +105,7 @@ def _ends(interval: Interval) -> dict[str, float | None]:
 
 def _own(report: "Report") -> dict[str, Any]:
     """Gather the metrics of a report, but not of its slices and windows."""
-    out: dict[str, Any] = {"task": report.task, **_fields(report, _ROWS), "notes": report.notes}
+    out: dict[str, Any] = {"task": report.task, **_fields(report, ROW_COUNTS), "notes": report.notes}
     out |= _fields(report, (*AREAS, "log_loss", "brier", "majority_accuracy"))
     if report.task == "binary":
         out |= _fields(report, ("prevalence", "mean_score"))

@@ -9,7 +9,7 @@ from ..errors import SettingsError, listed, option, quoted
 from ..state.layout import WINDOW, Dimensions
 from ..state.settings import Settings
 from .bounded import UNDEFINED, Bounded
-from .names import NUMBER, Metric, read_number
+from .names import NUMBER, ROW_COUNTS, Metric, read_number
 
 if TYPE_CHECKING:
     from .report import Report
@@ -40,6 +40,17 @@ class Condition(NamedTuple):
             )
         per = () if match[4] else match[5] and tuple(name.strip() for name in match[5].split(","))
         return cls(" ".join(text.split()), match[1], match[2], read_number(match[3]), per)  # type: ignore[arg-type]
+
+    def metric(self) -> Metric:
+        """Refuse a limit that was meant as a percentage, since it would always or never be met."""
+        metric = Metric.parse(self.name)
+        low, high = metric.span
+        if not low <= self.limit <= high:
+            raise SettingsError(
+                f"{quoted(self.text)}: {self.name} runs from {low} to {high}. "
+                "Give a limit inside that, such as 0.9 or 90%."
+            )
+        return metric
 
     def holds(self, value: float) -> bool:
         """NaN meets no condition. A value that only rounding keeps from the limit is at the limit."""
@@ -100,18 +111,19 @@ class Verdicts(list[Verdict]):
 def judge(report: "Report", requirements: Iterable[str], min_rows: int, min_positives: int) -> Verdicts:
     verdicts = Verdicts()
     for condition in map(Condition.parse, requirements):
-        metric, own = Metric.parse(condition.name), []
+        metric, own = condition.metric(), []
         for place, part in condition.places(report):
             value, positives = metric.of(part), sum(counts.positives for counts in part._labeled)
+            value = value if part.rows or metric.name in ROW_COUNTS else UNDEFINED
             verdict = Verdict(condition.text, place, value, "passed")
-            if place and (part.rows < min_rows or positives < min_positives):
+            if part.rows < min_rows or positives < min_positives:
                 reason = f"{part.rows:,} rows, {positives:,.10g} positives"
                 verdict = verdict._replace(outcome="too little data", reason=reason)
             elif not (condition.holds(value.lower) and condition.holds(value.upper)):
                 verdict = verdict._replace(outcome="failed", reason=_reason(condition, value))
             own.append(verdict)
         if all(verdict.outcome == "too little data" for verdict in own):
-            own.append(Verdict(condition.text, {}, UNDEFINED, "failed", "no slice has enough data"))
+            own.append(Verdict(condition.text, {}, UNDEFINED, "failed", "there is too little data to judge"))
         verdicts += own
     return verdicts
 

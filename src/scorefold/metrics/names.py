@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from .report import Report
 
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?%?"
-_TOTALS = ("rows", "unlabeled", "skipped", "ignored", "log_loss", "brier", "prevalence", "mean_score")
+ROW_COUNTS = ("rows", "unlabeled", "skipped", "ignored")
+_TOTALS = (*ROW_COUNTS, "log_loss", "brier", "prevalence", "mean_score")
 _OF_SHARE = ("partial_auc", "gain", "lift")
 _OF_CLASS = ("ks", "gini", "ece", *_OF_SHARE)
 _DECIDED = (*CELLS, *RATES, "fbeta", "subset_accuracy", "hamming_loss")
@@ -65,6 +66,17 @@ class Metric(NamedTuple):
         if metric.averaging and name not in (*AREAS, *AVERAGED, "fbeta"):
             raise SettingsError(f"{quoted(text)} has no {metric.averaging} average. Write {name} alone.")
         return metric
+
+    @property
+    def span(self) -> tuple[int, float]:
+        """The lowest and the highest value that it can have."""
+        unlimited = self.name in (*ROW_COUNTS, *CELLS, "log_loss", "brier", "lift")
+        return -1 if self.name in ("gini", "mcc", "kappa") else 0, math.inf if unlimited else 1
+
+    def pinned(self, report: "Report") -> "Metric":
+        """Name the threshold that it is of. A stray score outside [0, 1] then no longer withholds it."""
+        loose = self.name in _DECIDED and self.at is None and report.decisions is None
+        return self._replace(at=report.settings.main_cut) if loose else self
 
     def check(self, task: str) -> None:
         """Refuse a task that does not have this metric."""

@@ -29,9 +29,13 @@ class Books:
 
     def __init__(self, plan: Plan, store: Store, entries: dict[str, Any]) -> None:
         self._plan, self._store = plan, store
+        counts = Counter(entries.get("head", {}).get("counts", {}))
+        changes = "plan" in entries and plan.differences(entries["plan"])
+        used = counts["predictions"] - counts["unscored"] + counts["unmatched"] + counts["orphans"]
+        if changes and not used:  # It is as good as new, so a first mistake can be put right.
+            store.clear(entries)
         head = entries.get("head", {})
-        # A folder that has counted nothing is as good as new, so a first mistake can be put right.
-        if head.get("counts", {}).get("events") and (changes := plan.differences(entries["plan"])):
+        if head and changes:
             raise SettingsError(
                 f"{store.name} was counted with other settings: {'; '.join(changes)}. "
                 "Go back to those, or start with a new folder."
@@ -46,7 +50,11 @@ class Books:
         self._values: set[int] = set(head.get("values", ()))
         self._events, self._last_event = self.counts["events"], head.get("last_event")
         self._ledger = Ledger(plan, store, entries, self.counts)
-        self._join = Join(plan, store, entries, self.counts, self._ledger) if plan.label_wait else None
+        self._join = (
+            Join(plan, store, entries, self.counts, self._ledger, self._see_values)
+            if plan.label_wait
+            else None
+        )
         self._counted = Counted(plan, self._ledger.slices, store.reader)
 
     def take(self, events: Iterable[Predictions | Labels]) -> None:
@@ -55,8 +63,9 @@ class Books:
                 self._predictions(batch)
                 given = present(batch.labels.codes, self._plan.missing)
                 batch = Labels(*(own if given.all() or not len(own) else own[given] for own in batch.labels))
-            self._see_values(batch.codes)
-            if self._join and len(batch.ids):
+            if not self._join:
+                self._see_values(batch.codes)
+            elif len(batch.ids):
                 self._join.label(batch, self._clock.watermark)
 
     def catch_up(self) -> bool:
@@ -71,7 +80,7 @@ class Books:
         return True
 
     def _extent(self) -> tuple[int, ...]:
-        return self._clock.watermark, len(self._ledger.windows), self._join.buckets if self._join else 0
+        return self._clock.reached, len(self._ledger.windows), self._join.buckets if self._join else 0
 
     def commit(self, lags: Sequence[Lag]) -> Status:
         self._ledger.save()
@@ -103,12 +112,13 @@ class Books:
             slices = slices and take(slices, kept)
         if slices:
             rows["slice"] = self._ledger.slice_numbers(slices)
-        self.counts.update(predictions=len(rows), future=self._clock.see(times))
+        unscored = int(np.isnan(rows["scores"]).any(axis=1).sum()) if self._plan.columns["scores"] else 0
+        self.counts.update(predictions=len(rows), unscored=unscored, future=self._clock.see(times))
         for span, own in self._join.hold(ids, times) if self._join else by_window(times, self._plan.windows):
             picked = rows[own] if isinstance(own, slice) else rows.take(own)
             self._ledger.add(span, picked, [values[own] for values in watched])
 
     def _see_values(self, codes: Array) -> None:
-        """Note the first two label values, which is enough to tell a stream that has only one."""
+        """Note the first two label values, to tell a stream that has only one. A correction has no say."""
         if len(self._values) < 2:
             self._values.update(np.unique(codes[codes < self._plan.missing])[:2].tolist())

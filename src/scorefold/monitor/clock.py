@@ -51,8 +51,13 @@ class Clock:
             self.shown = max(self.watermark, int(past[-1]) * bool(current))
         return len(times) - len(past)
 
+    @property
+    def reached(self) -> int:
+        """A host whose clock runs ahead, or that logs local time, must end no wait before its time."""
+        return min(self.watermark, int(time()) + _SKEW)
+
     def catch_up(self) -> None:
-        self.passed = self.watermark
+        self.passed = self.reached
         self.first = min(self.first or self.passed, self.passed)
 
     def saved(self) -> dict[str, Any]:

@@ -164,6 +164,9 @@ class Intake:
             raise ColumnError(role, error.problem, error.row) from None
         refuse(missing & (default is None), role, "is missing. Give every prediction its time.")
         refuse(((seconds < 1) | (seconds > LAST_SECOND)) & ~missing, role, _NO_TIME)
+        refuse(
+            (seconds >= 40_000) & (seconds < 50_000), role, "may be a spreadsheet's day number. Write a date."
+        )
         return np.maximum(seconds, 0).astype(np.uint32)
 
     def _slices(self, part: Part) -> Categories:

@@ -5,7 +5,7 @@ count once. Of several labels for one id, the one with the latest time wins, and
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,16 @@ _BEFORE_ANY = (0, 0)
 
 class Join:
     def __init__(
-        self, plan: Plan, store: Store, entries: dict[str, Any], counts: Counter[str], ledger: Ledger
+        self,
+        plan: Plan,
+        store: Store,
+        entries: dict[str, Any],
+        counts: Counter[str],
+        ledger: Ledger,
+        met: Callable[[Array], None],
     ) -> None:
+        """`met` is told the first label of each prediction."""
+        self._met = met
         self._plan, self._store, self._counts, self._ledger = plan, store, counts, ledger
         self._held, self._early = (Pool(name, plan, store, entries) for name in (PREDICTIONS, "labels"))
         self._saved_delays = tuple(entries.get("delays", ()))
@@ -110,6 +118,7 @@ class Join:
         outcomes = held.relabel(positions, codes, times)
         if outcomes[0] < len(blank):  # Some ids came twice in this batch.
             blank = blank[np.unique(positions[blank], return_index=True)[1]]
+        self._met(codes[blank])
         arrived = np.where(times[blank] > 0, times[blank], now).astype(np.float64)
         if len(blank) and sketches.available():
             self._delays = sketches.opened(self.delays) if self._delays is None else self._delays

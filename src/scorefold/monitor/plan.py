@@ -22,7 +22,7 @@ from ..sources.labels import LabelCoder, missing_code
 from ..sources.source import Wanted
 from ..state import layout
 from ..state.ids import library
-from ..state.settings import Settings
+from ..state.settings import Settings, flag
 from ..state.storage import PathLike, reason
 from ..state.values import Value, label_key, plain
 from ..state.windows import DAY, HOUR, Windows
@@ -79,7 +79,7 @@ class Plan:
             settings,
             roles.columns | ({} if "time" in given else {"time": ()}),
             roles.where,
-            bool(given.get("strict")),
+            flag("strict", given.get("strict")),
             tuple(dict.fromkeys(names_of(given.get("watch")))),
             wait,
             given.get("label_time", given.get("time")) if joins else None,

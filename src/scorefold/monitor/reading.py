@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..accumulator import Accumulator, Duplicates
-from ..errors import SettingsError, option, quoted
+from ..errors import SettingsError, listed, option, quoted
 from ..merging import merge
 from ..state import layout, reshape
 from ..state.coverage import Segment
@@ -16,7 +16,7 @@ from ..state.settings import Settings
 from ..state.state import State
 from ..state.storage import PathLike
 from .status import Status, View, read_status
-from .store import is_folder
+from .store import is_folder, under
 
 
 def gathered(
@@ -41,7 +41,7 @@ def gathered(
                 own = reshape.narrowed(own, {"every": length}) if length else own
             # One state now holds all windows, so it gets the budget of a scan.
             settings = replace(own.settings, total_bins=max(own.settings.total_bins, Settings().total_bins))
-            state = replace(_added(views, settings), coverage=_coverage(status))
+            state = replace(_added(views, settings), coverage=_coverage(status, since, until))
             parts.append(Accumulator._of(state, name=name))
             for remark in _remarks(status, views):
                 logging.getLogger("scorefold").warning("%s: %s", name, remark)
@@ -49,6 +49,7 @@ def gathered(
         saved = merge(files, duplicates=duplicates, allow_missing=True)
         saved = saved if since is until is None else saved.select(since=since, until=until)
         parts.append(saved.select(every=every) if every else saved)
+        parts[-1]._name = listed(map(str, files), 3)
     return parts[0] if len(parts) == 1 else merge(parts, duplicates=duplicates, allow_missing=True)
 
 
@@ -81,8 +82,8 @@ def _added(views: Sequence[View], settings: Settings) -> State:
     return replace(state, settings=settings, sections=sections)
 
 
-def _coverage(status: Status) -> tuple[Segment, ...]:
-    """Name the folder, which its copies share, and any Kafka partitions, which two monitors must not."""
+def _coverage(status: Status, since: Any, until: Any) -> tuple[Segment, ...]:
+    """Name the folder, which its copies share, and the partitions, files or log that it is reading."""
     saved = status._head["entries"]
     kafka, columns = saved.get("position/predictions/offsets", {}), status.plan.columns
     stamps: dict[str, Any] = {
@@ -90,8 +91,19 @@ def _coverage(status: Status) -> tuple[Segment, ...]:
         "where": saved["plan"]["where"] or "",
     }
     cluster, topic = saved.get("position/predictions/cluster", ""), saved.get("source/predictions", [""])[-1]
-    partitions = (Segment(f"{topic}, partition {own}", cluster, 0, at, **stamps) for own, at in kafka.items())
-    return Segment("", saved["id"], 0, 1), *partitions
+    read = [(f"{topic}, partition {own}", cluster, at) for own, at in kafka.items()]
+    for own in under(saved, "position/predictions/").items():
+        match own:
+            case name, {"fingerprint": fingerprint, "rows": rows}:
+                read.append((name, fingerprint, rows))
+            case "log", {"current": {"marks": [mark, _], "offset": offset}}:
+                read.append((topic, str(mark), offset))
+    segments = [
+        Segment("", saved["id"], 0, 1),
+        *(Segment(name, mark, 0, end, **stamps) for name, mark, end in read),
+    ]
+    span = reshape.span_of(status.plan.settings, since, until)
+    return tuple(own if span == reshape.ALL_TIME else own.selected({}, span) for own in segments)
 
 
 def _remarks(status: Status, views: Sequence[View]) -> list[str]:

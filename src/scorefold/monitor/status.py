@@ -48,6 +48,8 @@ class Counters:
     """All that were read, predictions and labels, whatever became of them."""
     predictions: int = 0
     """Those that entered a window."""
+    unscored: int = 0
+    """Those among them that lack a score."""
     rejected: Mapping[str, int] = field(default_factory=dict)
     """Malformed events by kind of reason: "line", "file", or a role such as "time", "scores" or "labels"."""
     filtered: int = 0

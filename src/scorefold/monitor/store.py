@@ -201,6 +201,12 @@ class Store(Reader):
         self._sums[key] = _checksum(key, text)
         self._total += self._sums[key]
 
+    def clear(self, entries: dict[str, Any]) -> None:
+        """Remove all that `open` has returned."""
+        self.retire(list(_blobs_in(entries)))
+        while entries:
+            self.put(entries.popitem()[0], None)
+
     def add(self, content: bytes) -> Blob:
         self._number += 1
         self._run("INSERT INTO blobs VALUES (?, ?)", self._number, content)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 PAGES, TABLES = (".html", ".htm"), (".parquet", ".csv")
-_LAST_COLUMNS = "lower,upper,ci_low,ci_high"
+_GENERATOR, _LAST_COLUMNS = b'name="generator" content="scorefold"', b"lower,upper,ci_low,ci_high"
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
@@ -24,7 +24,7 @@ def check(path: str, suffixes: tuple[str, ...]) -> None:
     location = Location.of(path)
     if not location.path.lower().endswith(suffixes):
         raise SettingsError(f"{location.name} does not end in {' or '.join(suffixes)}. Name it so.")
-    check_target(location, "table of metrics", _is_ours)
+    check_target(location, "report of scorefold", _is_ours)
 
 
 def _is_ours(location: Location) -> bool:
@@ -33,7 +33,9 @@ def _is_ours(location: Location) -> bool:
         titles = (
             ",".join(pq.read_schema(file).names).encode() if name.endswith(".parquet") else file.read(1 << 16)
         )
-        return name.endswith(PAGES) or titles.splitlines()[0].endswith(_LAST_COLUMNS.encode())
+        return (
+            _GENERATOR in titles if name.endswith(PAGES) else titles.splitlines()[0].endswith(_LAST_COLUMNS)
+        )
     return False
 
 

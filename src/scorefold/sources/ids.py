@@ -1,6 +1,7 @@
 """Ids of any type as int64, so that 7 in a Parquet file and "7" in a CSV file are the same one."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,7 @@ def given_ids(column: Column) -> tuple[Array, Array]:
             column = pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # Mixed types, or ones that Arrow does not know.
             column = pa.array([None if plain(value) is None else str(plain(value)) for value in column])
+    column = _uuid_text(column.storage) if isinstance(column, pa.UuidArray) else column
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
     column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
     present = ~column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
@@ -51,3 +53,12 @@ def given_ids(column: Column) -> tuple[Array, Array]:
                 text_numbers(np.frombuffer(content, np.uint8), offsets, numbers)
             return numbers, present
     raise ColumnError(_ROLE, f"has the type {column.type}. Give ids as numbers, text or bytes.")
+
+
+def _uuid_text(column: Any) -> Any:
+    """Spell UUIDs as logs do."""
+    raw = np.frombuffer(column.buffers()[1] or b"", np.uint8)[16 * column.offset :][: 16 * len(column)]
+    digits = np.frombuffer(raw.tobytes().hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))
+    spelled = pa.Array.from_buffers(pa.binary(36), len(column), [None, pa.py_buffer(text)])
+    return pc.if_else(column.is_valid(), spelled, None)

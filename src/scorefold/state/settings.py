@@ -53,8 +53,8 @@ class Settings:
             "positive": _one("positive", self.positive),
             "negative": tuple(map(plain, several("negative", self.negative, MOST_CLASSES))) or None,
             "classes": classes,
-            "multilabel": bool(self.multilabel),
-            "logits": bool(self.logits),
+            "multilabel": flag("multilabel", self.multilabel),
+            "logits": flag("logits", self.logits),
             "top_k": tuple(sorted({_whole("top_k", k, 1, MOST_CLASSES) for k in top_k})),
             "ignore_label": _one("ignore_label", self.ignore_label),
             "negative_rate": _real("negative_rate", self.negative_rate),
@@ -200,6 +200,14 @@ def several(name: str, values: Any, most: int) -> list[Any]:
     if len(items) > most:
         raise SettingsError(f"{name} has more values than the limit of {most:,}.")
     return [item.as_py() if hasattr(item, "as_py") else item for item in items]
+
+
+def flag(name: str, value: Any) -> bool:
+    if isinstance(value, str):
+        raise SettingsError(
+            f"{option(name)} is the text {quoted(value)}. Give true or false, without quotes."
+        )
+    return bool(value)
 
 
 def _real(name: str, value: Any) -> float:

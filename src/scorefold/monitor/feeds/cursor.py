@@ -57,7 +57,12 @@ class Cursor:
 
     def saved(self) -> dict[str, Any] | None:
         marks = [zlib.crc32(self.head[: self.offset]), zlib.crc32(self._mark)]
-        place = {"offset": self.offset, "marks": marks, "skipping": self.lines.skipping}
+        place = {
+            "offset": self.offset,
+            "marks": marks,
+            "skipping": self.lines.skipping,
+            "header": self.parser.header,
+        }
         return None if self.blank else place | {"inode": self.stat().st_ino}
 
     def resume(self, saved: dict[str, Any]) -> bool:
@@ -70,6 +75,8 @@ class Cursor:
         self._tail = self._mark = self._file.read(min(offset, _MARK))
         self._read, self.head, self.lines.skipping = offset, start[:_MARK], saved["skipping"]
         self.parser.learn(start[: start.rfind(b"\n") + 1].lstrip(b"\0"))
+        if saved.get("header", self.parser.header) != self.parser.header:
+            self.parser.take_header(saved["header"].encode() + b"\n")
         self.parser.blank = False
         return zlib.crc32(self._tail) == saved["marks"][1]
 

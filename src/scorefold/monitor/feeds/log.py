@@ -34,7 +34,6 @@ class Log(Feed):
     def __init__(self, path: str, setup: Setup) -> None:
         self._path = Path(path).absolute()
         super().__init__(printable(path), ("log", self._path.name), setup)
-        self._rotated = re.compile("|".join(map(_rotated_names, self._names())))
         self._current: Cursor | None = None
         self._previous: Cursor | None = None
         """The file before the last rotation, to which a slow writer may still add."""
@@ -91,6 +90,9 @@ class Log(Feed):
             self.caught_up, self._since = True, max(self._since, modified)
             if once and current.lines.rest:
                 self.warn(f"The last line of {self.name} has no line break yet, and is waited for.")
+        elif self._at_end and (longer := self._longer_copy(current)):
+            self._current = longer
+            current.close()
         elif self._at_end:
             self._previous, self._current = current, None
             if previous:
@@ -98,6 +100,20 @@ class Log(Feed):
                 previous.close()
                 return [(previous, previous.lines.last(True)), (current, text)]
         return [(current, text)]
+
+    def _longer_copy(self, old: Cursor) -> Cursor | None:
+        """Go on in a copy that has taken a file's place, as rsync leaves it."""
+        saved = old.saved()
+        return self._resumed(self._path, saved) if saved and not old.stat().st_nlink else None
+
+    def _resumed(self, path: Path, saved: dict[str, Any], live: bool = True) -> Cursor | None:
+        with suppress(*TROUBLE):
+            cursor = Cursor(self, path, self._header)
+            with suppress(*TROUBLE):
+                if (live or not self._is_live(cursor)) and cursor.resume(saved):
+                    return cursor
+            cursor.close()
+        return None
 
     def _resume(self) -> None:
         if saved := self._sought["previous"]:
@@ -137,14 +153,7 @@ class Log(Feed):
                 moved = (stat := path.stat()).st_ino != saved["inode"]
                 if path.is_file() and (path.name.startswith(stems) or not moved):
                     ranked.append((moved, path.suffix == ".gz", -stat.st_mtime_ns, path))
-        for *_, path in sorted(ranked):
-            with suppress(*TROUBLE):
-                cursor = Cursor(self, path, self._header)
-                with suppress(*TROUBLE):
-                    if (live or not self._is_live(cursor)) and cursor.resume(saved):
-                        return cursor
-                cursor.close()
-        return None
+        return next(filter(None, (self._resumed(path, saved, live) for *_, path in sorted(ranked))), None)
 
     def _rotations(self) -> list[_Rotated]:
         """Look twice, since a listing can miss a file while a rotation renames one after another."""
@@ -157,7 +166,11 @@ class Log(Feed):
     def _listed(self) -> list[_Rotated]:
         found, heads, paths = [], {}, set()
         with suppress(FileNotFoundError):
-            paths = {path for path in self._beside() if self._rotated.fullmatch(path.name)} - self._names()
+            patterns = list(map(_rotated_names, self._names()))
+            if self._path.is_symlink() and re.search(r"\d{4}-?\d\d", target := self._path.resolve().name):
+                patterns.append(re.sub(r"\d+", r"\\d+", re.escape(target)) + r"(?:\.gz)?")  # Other days.
+            rotated = re.compile("|".join(patterns))
+            paths = {path for path in self._beside() if rotated.fullmatch(path.name)} - self._names()
         for path in paths - {own.with_name(f"{own.name}.gz") for own in paths}:
             with suppress(*TROUBLE):
                 stat, number = path.stat(), re.search(r"\.(\d{1,4})(\.\D+)?$", path.name)

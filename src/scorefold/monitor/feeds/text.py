@@ -51,15 +51,15 @@ class Parser:
         text = text.removeprefix(b"\xef\xbb\xbf")
         if not (self._is_json or self._table or text.isspace() or not text):
             self._is_json = not self._is_csv and not self.header and text[:1024].lstrip().startswith(b"{")
-            if not self._is_json and (lines := self._take_header(text)):
+            if not self._is_json and (lines := self.take_header(text)):
                 text = text.split(b"\n", lines)[-1]
             elif not self._is_json and self.header and not _JSON_START.match(text):
-                self._take_header(self.header.encode() + b"\n" + text)
+                self.take_header(self.header.encode() + b"\n" + text)
             self._is_json |= not (self._table or self._is_csv) and bool(_JSON_START.search(text))
         self.blank &= not text or text.isspace()
         return text
 
-    def _take_header(self, text: bytes) -> int:
+    def take_header(self, text: bytes) -> int:
         """Return the number of lines up to the end of a header, or 0 if there is none."""
         start = text[: text.rfind(b"\n", 0, 1 << 20) + 1].decode(errors="replace").replace("\0", " ")
         table = delimited.Table(self._feed, wanted := self._feed.wanted, {})
@@ -80,13 +80,36 @@ class Parser:
     def pieces(self, text: bytes) -> Iterator[Piece]:
         if not (text := self.learn(text)):
             return
-        if table := self._table:
+        if not self._table:
+            yield from self._halving(self._screened(text, _odd_ends, _as_json, self._problem), self._json)
+            return
+        done = 0
+        for start, end in self._headers(text):
+            yield from self._rows(text[done:start])
+            done = end if self.take_header(text[start:end]) else start
+        yield from self._rows(text[done:])
+
+    def _headers(self, text: bytes) -> Iterator[tuple[int, int]]:
+        """Find lines that name other columns, or the same in another order, as a new writer may append."""
+        assert self._table
+        names = [
+            name for name, own in matches(self._feed.wanted.names, zip(self._table.titles)).items() if own
+        ]
+        lowered, end = text.lower(), 0
+        key = next((name.strip().lower().encode() for name in names if name.isascii()), None)
+        while key and (found := lowered.find(key, end)) >= 0:
+            start, end = text.rfind(b"\n", 0, found) + 1, text.find(b"\n", found) + 1 or len(text)
+            line = text[start:end].decode(errors="replace").removeprefix("\ufeff")
+            fields = re.split(r'\s*"?[,;\t|]"?\s*', line.strip().strip('"'))
+            if line.strip() != self.header.strip() and all(matches(names, zip(fields)).values()):
+                yield start, end
+
+    def _rows(self, text: bytes) -> Iterator[Piece]:
+        if text and (table := self._table):
             width = len(table.titles)
             why = f"the line is not one row of UTF-8 with the header's {width} fields and closed quotes."
             text = self._screened(text, partial(_odd_rows, table), partial(_as_row, table), why)
             yield from self._halving(text, lambda own: [table.parse(Chunk(own, 0, count(own, b"\n")))])
-        else:
-            yield from self._halving(self._screened(text, _odd_ends, _as_json, self._problem), self._json)
 
     def _screened(self, text: bytes, odd: _Screen, mend: Callable[[bytes], bytes], why: str) -> bytes:
         """Pass the odd lines through `mend`, and reject those of which it leaves nothing."""

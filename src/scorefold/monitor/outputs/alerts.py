@@ -36,7 +36,7 @@ class Standing(NamedTuple):
 
 
 class Silence:
-    """The seconds since a prediction, and since a label, last came, or else since the monitor started."""
+    """The seconds since a score, and since a label, last came, or else since the monitor started."""
 
     def __init__(self, status: Status) -> None:
         self._counts, self._since = self._counted(status), dict.fromkeys(SILENCES, monotonic())
@@ -55,7 +55,7 @@ class Silence:
     def _counted(status: Status) -> dict[str, int]:
         own = status.counters
         labels = own.joined + own.repeated_labels + own.corrections + own.unmatched + own.orphans
-        return {"silence": own.predictions, "label_silence": labels}
+        return {"silence": own.predictions - own.unscored, "label_silence": labels}
 
 
 class Alerts:
@@ -70,6 +70,8 @@ class Alerts:
         self._firing: dict[str, Message] = dict(self._saved["firing"])
         self._judged = {text: end for text, end in self._saved["judged"].items() if text in texts}
         """The end of the latest window that gave each rule a verdict."""
+        self._awaited = {text: own for text, own in self._saved.get("awaited", {}).items() if text in texts}
+        """The starts of the windows before that one which still waited for labels."""
         self._versions: dict[str, set[Any]] = {}
         self._states = dict.fromkeys(texts, "waiting")
         self._new: list[Message] = []
@@ -92,17 +94,27 @@ class Alerts:
     def judge(self, status: Status) -> None:
         for rule in (rule for rule in self._rules if rule.kind != "silence"):
             seen, versions = self._versions.get(rule.text, ()), set()
+            awaited = set(self._awaited.get(rule.text, ()))
+            for view in status.windows if awaited else ():
+                if view.start.timestamp() in awaited and is_final(view):
+                    self._apply(rule, [*self._judge.findings(rule, view)], view, late=True)
             for view in self._views(rule, status):
                 versions.add(version := (view.version, len(self._judge.baselines.known)))
                 if version not in seen and self._apply(rule, [*self._judge.findings(rule, view)], view):
                     self._judged |= {} if rule.over else {rule.text: view.end.timestamp()}
             self._versions[rule.text] = versions
+            if rule.kind == "metric" and (last := self._judged.get(rule.text)):
+                waiting = (
+                    view for view in status.windows if view.end.timestamp() < last and view.provisional
+                )
+                self._awaited[rule.text] = [view.start.timestamp() for view in waiting]
 
     def tell(self) -> None:
         """Save what has changed, and then send it. A monitor that cannot save any more still sends."""
         new, self._new = self._new, []
         unsent = self._webhook.unsent + new if self._webhook else []
         note = {"firing": dict(self._firing), "judged": dict(self._judged), "unsent": unsent}
+        note["awaited"] = dict(self._awaited)
         try:
             if note != self._saved and not self._monitor.failure:
                 self._monitor.set_note(_NOTE, note)
@@ -136,20 +148,30 @@ class Alerts:
             later = (view for view in ready if view.end.timestamp() >= since)
             yield from (view for view in later if view.start.timestamp() >= since or not view.rolled_up)
 
-    def _apply(self, rule: Rule, findings: Sequence[Finding], view: View | None) -> bool:
+    def _apply(self, rule: Rule, findings: Sequence[Finding], view: View | None, late: bool = False) -> bool:
         """Start and end episodes. Tell if there was enough data for any verdict."""
         for finding in findings:
             key = json.dumps([rule.text, finding.place])
             if finding.outcome == "broken" and key not in self._firing:
-                episode = {"episode": secrets.token_hex(8), "since": _now()}
+                episode = {"episode": secrets.token_hex(8), "since": _now(), "late": late}
                 self._firing[key] = self._message("firing", rule, finding, view) | episode
                 self._new.append(self._firing[key])
-            elif finding.outcome == "holds" and key in self._firing:
+            elif (
+                finding.outcome == "holds"
+                and key in self._firing
+                and self._ends(self._firing[key], view, late)
+            ):
                 self._new.append(self._firing.pop(key) | self._message("resolved", rule, finding, view))
         outcomes = Counter(finding.outcome for finding in findings)
         judged = outcomes["too little data"] < len(findings)
         self._states[rule.text] = "unsure" if outcomes["unsure"] else "holds" if judged else "too little data"
         return judged
+
+    def _ends(self, episode: Message, view: View | None, late: bool) -> bool:
+        """A good window ends no later episode, nor a late one whose further windows are still awaited."""
+        if late and view:
+            return view.start > datetime.fromisoformat(episode["start"])
+        return not (episode.get("late") and self._awaited.get(episode["alert"]))
 
     def _message(self, status: str, rule: Rule, finding: Finding, view: View | None) -> Message:
         figure, place = finding.figure, dict(finding.place)

@@ -29,6 +29,7 @@ HELP = {
     "healthy": "1 while /healthz passes.",
     "events_total": "Predictions and labels read.",
     "predictions_total": "Predictions that entered a window.",
+    "unscored_total": "Predictions that lack a score.",
     "rejected_total": "Malformed events, by reason.",
     "filtered_total": "Predictions left out by the filter.",
     "ignored_total": "Predictions left out by the mask or an ignored label.",

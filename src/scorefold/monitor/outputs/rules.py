@@ -156,12 +156,9 @@ class Rule:
         limit, at_least = self.condition.limit, self.condition.comparison.startswith(">")
         if self.kind in ("drift", "silence") and at_least:
             return f"it would fire while all is well. {_SENSE} Write < or <=."
-        signed = self.kind in ("metric", "estimate") and Metric.parse(self.name).name in (
-            "gini",
-            "mcc",
-            "kappa",
-        )
-        low, high = -1 if signed else 0, math.inf if self.kind == "silence" or self.name == "psi" else 1
+        low, high = 0, math.inf if self.kind == "silence" or self.name == "psi" else 1
+        if self.kind in ("metric", "estimate"):
+            low, high = Metric.parse(self.name).span
         if low < limit < high or (limit == (high if at_least else low) and self.condition.holds(limit)):
             return None
         return f"{self.name} runs from {low} to {high}. Give a limit inside that."
@@ -185,7 +182,7 @@ class Judge(NamedTuple):
             if rule.kind == "metric":
                 positives = sum(counts.positives for counts in part._labeled)
                 if enough := part.rows >= self.min_rows and positives >= self.min_positives:
-                    figure = Figure.of(Metric.parse(rule.name), part)
+                    figure = Figure.of(Metric.parse(rule.name).pinned(part), part)
             elif enough := part.rows + part.unlabeled >= self.min_rows:
                 assert self.reference
                 if rule.kind == "drift":

@@ -58,6 +58,7 @@ def progress(status: Status) -> str:
     parts = [f"{counters.predictions:,} predictions"]
     parts += [f"{counters.pending:,} wait for a label"] * bool(status.plan.label_wait)
     parts += [f"{sum(counters.rejected.values()):,} rejected"]
+    parts += [f"{counters.unscored:,} without a score"] * bool(counters.unscored)
     parts += [f"{count:,} {text}" for name, text in _TROUBLES.items() if (count := getattr(counters, name))]
     parts += [f"{lag.role} {lag.behind:,} {lag.unit} behind" for lag in status.lags if lag.behind]
     return ", ".join(parts)
