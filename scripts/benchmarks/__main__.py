@@ -3,7 +3,20 @@ from pathlib import Path
 
 import click
 
-from . import arrays, decisions, distributed, exact, files, monitor, page, process, serving, sweep, widths
+from . import (
+    arrays,
+    decisions,
+    distributed,
+    exact,
+    features,
+    files,
+    monitor,
+    page,
+    process,
+    serving,
+    sweep,
+    widths,
+)
 from .datasets import Datasets
 
 SUITES = {
@@ -23,6 +36,7 @@ SUITES = {
     "intervals": decisions.intervals,
     "page": page.page,
     "sweep": sweep.sweep,
+    "features": features.features,
     "monitor-text": monitor.text,
     "monitor-join": monitor.join,
     "monitor-pending": monitor.pending,

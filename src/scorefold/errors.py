@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from itertools import islice
 
 
@@ -97,6 +98,11 @@ def quoted(value: object) -> str:
 def printable(text: str) -> str:
     """Escape the characters that a terminal would act on."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a question to append to a message, if a known name is close."""
+    return "".join(f" Did you mean {quoted(close)}?" for close in get_close_matches(name, known, 1))
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

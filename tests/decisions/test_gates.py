@@ -80,7 +80,7 @@ def test_the_exit_status_tells_a_failed_gate_from_bad_usage(cli):
     assert (status, err, found["passed"]) == (1, "Failed: f1 > 0.6\n", False) and (cli.folder / "s").exists()
     assert [own["place"] for own in found["requirements"] if own["outcome"] == "failed"] == [{"shop": "b"}]
     assert found["choices"][0]["choice"]["threshold"] == 0.8
-    assert "Did you mean recall" in cli.error("evaluate", "nowhere", "--require", "recal > 0")
+    assert 'Did you mean "recall"' in cli.error("evaluate", "nowhere", "--require", "recal > 0")
 
 
 def test_the_tidy_table_is_written_with_text_as_text_and_never_over_other_data(cli):

@@ -123,6 +123,10 @@ def test_metrics_by_name_are_scikit_learns():
         (report.per_class[1], "fpr@.25", (scores[labels != 1, 1] >= 0.25).mean()),
     ]:
         assert list(own.metric(name)) == near([exact] * 3), name
-    for name, message in [("recal", "Did you mean recall"), ("lift", "needs a share"), ("ks@1", "threshold")]:
+    for name, message in [
+        ("recal", "Did you mean .recall"),
+        ("lift", "needs a share"),
+        ("ks@1", "threshold"),
+    ]:
         with pytest.raises(sf.SettingsError, match=message):
             report.metric(name)

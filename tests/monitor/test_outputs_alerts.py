@@ -206,7 +206,7 @@ def test_a_webhook_that_hangs_holds_up_neither_counting_nor_alerts(tmp_path, tol
     "alert, options, expected",
     [
         ("roc_auc", {}, "is no requirement"),
-        ("roc_auk >= 0.8", {}, "Did you mean roc_auc"),
+        ("roc_auk >= 0.8", {}, "Did you mean .roc_auc"),
         ("log_loss <= 0.3", {}, "no confidence interval"),
         ("mcc >= 0.3", {}, "no confidence interval"),
         ("micro.f1 >= 0.3", {"classes": 3}, "no confidence interval"),
@@ -237,7 +237,7 @@ def test_a_webhook_that_hangs_holds_up_neither_counting_nor_alerts(tmp_path, tol
         ("label_silence < 1d", {}, "Give labels="),
         (AUC, {"webhook": f"hooks/{SECRET}"}, "is no address"),
         (AUC, {"min_rows": "5"}, "whole number"),
-        (AUC, {"webhok": SECRET}, "Did you mean webhook"),
+        (AUC, {"webhok": SECRET}, "Did you mean .webhook"),
     ],
 )
 def test_what_could_never_fire_is_refused_before_a_folder_is_made(tmp_path, alert, options, expected):

@@ -108,7 +108,7 @@ class _Placed:
         p, n = (bins.mass[:, label].astype(np.int64) for label in (POSITIVE, NEGATIVE))
         ranks = np.column_stack([2 * (p.sum() - np.cumsum(p)) + p, 2 * np.cumsum(n) - n])
         self.settings, self.shift = state.settings, int(bins.shifts[0])
-        self.table = np.full((1 << (2 * len(p)).bit_length(), 3), pairs.VACANT)
+        self.table = np.full((1 << (3 * len(p)).bit_length(), 3), pairs.VACANT)
         pairs.enter(bins.witnesses, self.shift, ranks, self.table)
 
 

@@ -93,6 +93,12 @@ class Bins:
         write_edges(self.witnesses, self.starts, self.shifts, upper, edges)
         return edges
 
+    def ranges(self) -> tuple[Array, Array]:
+        """Return the lowest and the highest score that each bin of a single histogram can hold."""
+        return np.maximum(self.edges(), self.extremes[0, 0]), np.minimum(
+            self.edges(upper=True), self.extremes[0, 1]
+        )
+
     def same_as(self, other: "Bins", weighted: bool) -> bool:
         """Compare grids, edges and counts. Witnesses depend on the order of rows, and are left out."""
         return (

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from .bins import POSITIVE, Array
+from .bins import MANTISSA, POSITIVE, Array
 from .compiled import compiled, prefetch
-from .grid import edge_of, key_of
+from .grid import edge_of, key_of, locate
 
 VACANT = np.iinfo(np.int64).min
 
 
 @compiled
 def _slot(edge: int, slots: int) -> int:
-    return int(np.int64(np.uint64(edge) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(34))) & (slots - 1)
+    mixed = np.uint64(edge) * np.uint64(0x9E3779B97F4A7C15)
+    return int(np.int64((mixed >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)))
 
 
 @compiled
@@ -33,7 +34,9 @@ def enter(witnesses: Array, shift: int, ranks: Array, table: Array) -> None:
 @compiled
 def look_up(scores: Array, labels: Array, shift: int, table: Array, out: Array) -> bool:
     """Write each row's rank. Return False if a score lies in no bin."""
-    for i in range(len(scores)):
+    for i in range(len(scores) if shift <= MANTISSA else 0):  # The same edges, in a form that vectorises.
+        out[i] = key_of(scores[i]) & locate(key_of(scores[i]), shift)[0]
+    for i in range(len(scores) if shift > MANTISSA else 0):
         out[i] = edge_of(key_of(scores[i]), shift)
     for i in range(len(scores)):
         prefetch(table, 3 * _slot(out[min(i + 16, len(scores) - 1)], len(table)))
@@ -55,11 +58,12 @@ def add_disagreements(
     negatives = positives = 0.0
     for i in range(len(labels)):
         square, positive = float(rank_a[i] - rank_b[i]) ** 2, labels[i] == POSITIVE
-        positives += square if positive else 0.0
-        negatives += 0.0 if positive else square
+        positives += square * positive
+        negatives += square * (not positive)
         first, second = level_a[i], level_b[i]
-        right = int((first > second) != positive)
-        steps[right, min(first, second)] += 1
-        steps[right, max(first, second)] -= 1
+        if first != second:
+            right = int((first > second) != positive)
+            steps[right, min(first, second)] += 1
+            steps[right, max(first, second)] -= 1
     squares[0] += negatives
     squares[1] += positives

@@ -3,11 +3,10 @@
 import math
 import re
 from decimal import Decimal
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..errors import SettingsError, quoted
+from ..errors import SettingsError, quoted, suggestion
 from ..state import layout
 from . import sampling
 from .bounded import Bounded, bounded_mean
@@ -55,8 +54,9 @@ class Metric(NamedTuple):
         if own := re.fullmatch(r"f(\d{1,9}(?:[._]\d+)?)|top_?([1-9]\d{0,8})_accuracy", name):
             name, order = "fbeta" if own[1] else "top_k_accuracy", float((own[1] or own[2]).replace("_", "."))
         elif not match or name not in _NAMES:
-            guess = "".join(f" Did you mean {close}?" for close in get_close_matches(name, _NAMES, 1))
-            raise SettingsError(f"{quoted(text)} is no metric.{guess} The names are {', '.join(_NAMES)}.")
+            raise SettingsError(
+                f"{quoted(text)} is no metric.{suggestion(name, _NAMES)} The names are {', '.join(_NAMES)}."
+            )
         assert match
         metric = Metric(name, None if match[3] is None else read_number(match[3]), match[1], order)
         if name in _OF_SHARE and not 0 < (metric.at or 0) <= 1:

@@ -52,8 +52,8 @@ class Points:
     @cached_property
     def ranges(self) -> tuple[Array, Array]:
         """The lowest and the highest score that each bin can hold."""
-        lowest, highest = self.bins.extremes[0]
-        return np.maximum(self.edges, lowest), np.minimum(self.bins.edges(upper=True)[self._kept], highest)
+        lows, highs = self.bins.ranges()
+        return lows[self._kept], highs[self._kept]
 
     @cached_property
     def tp(self) -> Array:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from ..errors import InputError, listed, quoted, row_name
+from ..errors import InputError, listed, quoted, row_name, suggestion
 from ..state.coverage import Segment
 
 if TYPE_CHECKING:
@@ -135,9 +134,8 @@ def resolve(
             found[name] = candidates[0]
         elif not matches([name], zip(partitions))[name]:
             known = [*(".".join(path) for path in paths), *partitions]
-            guess = "".join(f" Did you mean {quoted(close)}?" for close in get_close_matches(name, known, 1))
             raise InputError(
-                f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}.{guess}"
+                f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}.{suggestion(name, known)}"
             )
     return found
 

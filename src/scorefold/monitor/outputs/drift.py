@@ -32,10 +32,10 @@ class Spread(NamedTuple):
 
     @classmethod
     def of_scores(cls, bins: Bins, rows: int, weighted: bool) -> "Spread | None":
-        mass, (lowest, highest) = bins.mass[:, :TIED_NEGATIVE].sum(axis=1), bins.extremes[0]
+        mass = bins.mass[:, :TIED_NEGATIVE].sum(axis=1)
         if not mass.any():
             return None
-        lows, highs = np.maximum(bins.edges(), lowest), np.minimum(bins.edges(upper=True), highest)
+        lows, highs = bins.ranges()
         return cls(lows, highs, _shares(mass), rows, math.nan if weighted else 1 / mass.sum())
 
     @classmethod

@@ -28,6 +28,7 @@ class Calibration:
 
     def __init__(self, reference: Report, cuts: Iterable[float]) -> None:
         bins, self._weighted = reference._points.bins, reference._readings.state.weighted
+        self._withheld = reference._readings.thresholds_withheld
         labeled = bins.mass[:, POSITIVE] + bins.mass[:, NEGATIVE] > 0
         edges, mass = bins.edges()[labeled], bins.mass[labeled][:, [POSITIVE, NEGATIVE]]
         before = (np.cumsum(mass, axis=0) - mass) / mass.sum(axis=0)
@@ -70,7 +71,7 @@ class Calibration:
             reach = z_of(LEVEL) * float(np.nanstd(draws)) if np.isfinite(draws).mean() > LEVEL else np.nan
             lowest = -1.0 if metric.name in ("mcc", "kappa") else 0.0
             figure = Figure(value, ci_low=max(value - reach, lowest), ci_high=min(value + reach, 1.0))
-            withheld = metric.name not in RANKED and live._readings.thresholds_withheld
+            withheld = metric.name not in RANKED and metric.at is None and self._withheld
             figures.append(Figure() if withheld else figure)
         return figures
 

@@ -3,10 +3,9 @@
 import math
 import re
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from typing import Any
 
-from ...errors import SettingsError, listed, option, quoted
+from ...errors import SettingsError, listed, option, quoted, suggestion
 from ...state.settings import several
 from ..plan import MOST_SLICES, OPTIONS
 
@@ -41,9 +40,9 @@ class Options:
             "checkpoint_seconds",
         ]
         if unknown := sorted(given.keys() - known):
-            guess = "".join(f" Did you mean {close}?" for close in get_close_matches(unknown[0], known, 1))
             raise SettingsError(
-                f"There is no option {listed(unknown)}.{guess} Choose from {', '.join(known)}."
+                f"There is no option {listed(unknown)}.{suggestion(unknown[0], known)} "
+                f"Choose from {', '.join(known)}."
             )
         made = cls(**given, alerts=tuple(map(str, alerts)))
         for name, most in {
