@@ -135,7 +135,8 @@ def resolve(
         elif not matches([name], zip(partitions))[name]:
             known = [*(".".join(path) for path in paths), *partitions]
             raise InputError(
-                f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}.{suggestion(name, known)}"
+                f"{source}: there is no column {quoted(name)}. It has {listed(known, 40)}."
+                f"{suggestion(name, known)}"
             )
     return found
 
