@@ -96,7 +96,8 @@ class Parser:
             name for name, own in matches(self._feed.wanted.names, zip(self._table.titles)).items() if own
         ]
         lowered, end = text.lower(), 0
-        key = next((name.strip().lower().encode() for name in names if name.isascii()), None)
+        keys = [name.strip().lower().encode() for name in names if name.isascii()]
+        key = all(key in lowered for key in keys) and max(keys, key=len, default=None)
         while key and (found := lowered.find(key, end)) >= 0:
             start, end = text.rfind(b"\n", 0, found) + 1, text.find(b"\n", found) + 1 or len(text)
             line = text[start:end].decode(errors="replace").removeprefix("\ufeff")
