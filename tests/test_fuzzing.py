@@ -56,7 +56,10 @@ def test_a_damaged_parquet_footer_gives_an_error_or_the_same_areas(tmp_path, opt
         damaged[place] ^= 6
         (path := tmp_path / "a.parquet").write_bytes(damaged)
         with suppress(sf.ScorefoldError):
-            assert sf.evaluate(path, threads=1, **options).roc_auc == expected, place
+            report = sf.evaluate(path, threads=1, **options)
+            # A footer has no checksum, so a flip that gives the labels another type makes a valid file.
+            retyped = pq.read_schema(path).field("label").type != pa.int64()
+            assert report.rows == len(TABLE) and (report.roc_auc == expected or retyped), place
 
 
 @many
