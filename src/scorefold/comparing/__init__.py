@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from ..accumulator import Accumulator
@@ -13,6 +12,8 @@ from ..metrics.report import Report
 from ..scanning.roles import names_of
 
 MOST_MODELS = 32
+_QUESTION = ("positive", "classes", "multilabel")
+"""The settings that say what a model is asked."""
 
 
 def compare(data: Any, **options: Any) -> Comparison:
@@ -36,8 +37,7 @@ def compare(data: Any, **options: Any) -> Comparison:
     }
     (first_name, first), *others = reports.items()
     for name, other in others:
-        one, two = (replace(own.settings, negative=None) for own in (first, other))
-        if differing := [own for own in one.differences(two) if own in ("positive", "classes", "multilabel")]:
+        if differing := [own for own in first.settings.differences(other.settings) if own in _QUESTION]:
             raise SettingsError(
                 f"{quoted(first_name)} and {quoted(name)} differ in {' and '.join(differing)}, so they "
                 "answer different questions. Count both with the same."

@@ -12,7 +12,7 @@ import numpy as np
 from ..counting.bins import TOLERANCE, Array
 from ..errors import SettingsError, quoted
 from ..state.thresholds import as_probabilities, as_scores
-from .counts import Counts
+from .counts import Counts, check_beta, false_positive_weight
 from .names import NUMBER, read_number
 from .points import Points
 from .separation import check_share
@@ -48,9 +48,8 @@ class Chooser:
         return parse(aim)(self)
 
     def best_f(self, beta: float = 1) -> Choice | None:
-        if not beta >= 0:
-            raise SettingsError(f"beta must be 0 or more, not {quoted(beta)}.")
-        false, positives = 1 / (1 + min(beta, 1e10) ** 2), self._points.tp[-1]
+        check_beta(beta)
+        false, positives = false_positive_weight(beta), self._points.tp[-1]
         return self._best(lambda tp, fp: tp / (false * (tp + fp) + (1 - false) * positives), positives)
 
     def best_recall(self, *, min_precision: float = 0, max_fpr: float = 1) -> Choice | None:

@@ -10,6 +10,17 @@ from .bounded import ratio
 CELLS = ("tp", "fp", "fn", "tn")
 AVERAGED = ("precision", "recall", "f1", "f0_5", "f2", "specificity")
 RATES = ("accuracy", *AVERAGED, "false_positive_rate", "npv", "balanced_accuracy", "mcc", "kappa")
+_LARGEST_BETA = 1e10
+
+
+def check_beta(beta: float) -> None:
+    if not beta >= 0:
+        raise SettingsError(f"beta must be 0 or more, not {quoted(beta)}.")
+
+
+def false_positive_weight(beta: float) -> float:
+    """Return what a false positive costs an F-score. A false negative costs the rest of 1."""
+    return 1 / (1 + min(beta, _LARGEST_BETA) ** 2)
 
 
 class FScores:
@@ -64,9 +75,8 @@ class Counts(FScores):
 
     def fbeta(self, beta: float) -> float:
         """Return the F-score that weighs recall `beta` times as much as precision."""
-        if not beta >= 0:
-            raise SettingsError(f"beta must be 0 or more, not {quoted(beta)}.")
-        if beta > 1e10:
+        check_beta(beta)
+        if beta > _LARGEST_BETA:
             return self.recall
         hits = (1 + beta * beta) * self.tp
         return ratio(hits, hits + beta * beta * self.fn + self.fp)

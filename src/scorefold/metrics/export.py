@@ -21,18 +21,8 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 _MOST_MATRIX_CELLS = 1 << 22
-_COLUMNS: tuple[str, ...] = (
-    "split",
-    "window",
-    "class",
-    "average",
-    "threshold",
-    "metric",
-    "value",
-    "lower",
-    "upper",
-)
-_COLUMNS += ("ci_low", "ci_high")
+_NUMBER_COLUMNS = ("value", "lower", "upper", "ci_low", "ci_high")
+_COLUMNS = ("split", "window", "class", "average", "threshold", "metric", *_NUMBER_COLUMNS)
 _NUMBERS = (float, int)
 _FURTHER = ("ks", "gini", "ece")
 _SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
@@ -167,7 +157,7 @@ def to_frame(report: "Report") -> "pl.DataFrame":
             head = (split, *map(values.get, columns), window and int(window.timestamp()) * 1000)
             rows += [head + metric for metric in _metrics(_own(part))]
     titles = [_COLUMNS[0], *(f"by_{name}" if name in _COLUMNS else name for name in columns), *_COLUMNS[1:]]
-    types: dict[str, Any] = dict.fromkeys(("threshold", *_COLUMNS[-5:]), pl.Float64)
+    types: dict[str, Any] = dict.fromkeys(("threshold", *_NUMBER_COLUMNS), pl.Float64)
     types |= {"split": pl.String, "average": pl.String, "window": pl.Int64}
     series = [
         pl.Series(title, values, types.get(title), strict=False)

@@ -14,7 +14,7 @@ import numpy as np
 from ..counting.bins import NEGATIVE, POSITIVE, Array, Bins, spans
 from ..errors import SettingsError, quoted
 from .bounded import mean
-from .counts import Counts
+from .counts import Counts, false_positive_weight
 from .ranking import above
 
 LEVEL = 0.95
@@ -79,7 +79,7 @@ def of_fbeta(counts: Counts, beta: float, level: float) -> Interval:
 
     The two kinds of error weigh differently, so they count as the fewer equal ones that vary as much.
     """
-    false = 1 / (1 + min(beta, 1e10) ** 2)
+    false = false_positive_weight(beta)
     missed, fn, fp = 1 - false, counts.fn, counts.fp
     unit = (missed**2 * (fn + 1) + false**2 * (fp + 1)) / (missed * (fn + 1) + false * (fp + 1))
     ends = wilson(counts.tp, (missed * fn + false * fp) / unit, level)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from ..counting.bins import Array
 from ..errors import ColumnError, quoted
 from ..sources.batch import checked_batch, checked_weights, slice_role
-from ..sources.columns import Categories, Column, as_column, categories, crossed, take
+from ..sources.columns import Categories, Column, as_column, categories, crossed, length, take
 from ..sources.ids import given_ids
 from ..sources.labels import LabelCoder
 from ..sources.numbers import numbers
@@ -75,7 +75,7 @@ class Intake:
 
     def of_piece(self, piece: Piece) -> Iterator[Predictions | Labels]:
         columns = {name: loose_column(values) for name, values in piece.columns.items()}
-        size, roles = Part.size_of(columns), {}
+        size, roles = length(columns), {}
         for role, names in self._roles.items():
             own = {name: columns[name] if name in columns else pa.nulls(size) for name in names}
             roles[role] = own if len(own) > 1 else own[names[0]]

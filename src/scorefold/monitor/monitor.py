@@ -22,14 +22,13 @@ from . import feeds
 from .books import Books
 from .events import Intake
 from .outputs import Outputs
-from .plan import OPTIONS, Plan, read_config
+from .plan import OPTIONS, RUN_OPTIONS, Plan, read_config
 from .rejects import Part, loose_column
 from .status import Status
 from .store import Store, under
 
 _TICK = 0.25
 _IDLE = 0.1
-_OWN = ("source", "state", "kafka", "checkpoint_seconds")
 
 
 class Monitor:
@@ -64,7 +63,7 @@ class Monitor:
             raise SettingsError(
                 f"{option('checkpoint_seconds')} is {quoted(self._interval)}. Give 0 or more."
             )
-        self._outputs = Outputs(self, {name: given[name] for name in given.keys() - {*OPTIONS, *_OWN}})
+        self._outputs = Outputs(self, {name: given[name] for name in given.keys() - {*OPTIONS, *RUN_OPTIONS}})
         if not given.get("state"):
             raise SettingsError(f"Give {option('state')}, the folder in which the monitor keeps its counts.")
         self._lock, self._running = threading.RLock(), threading.Lock()

@@ -35,6 +35,8 @@ _JOINING = ("id", "labels", "label_wait", "label_time", "default_label")
 _DEFAULTS: dict[str, Any] = {"every": "1h", "max_bins": 1 << 12, "total_bins": 1 << 18}
 _OWN = (*_JOINING, "where", "strict", "watch", "retention", "roll_up_after", "max_slices")
 OPTIONS = (*dict.fromkeys(_COLUMNS + _OWN), *(field.name for field in fields(Settings)))
+RUN_OPTIONS = ("source", "state", "kafka", "checkpoint_seconds")
+"""The monitor's further options, which are no part of a plan."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ..counting.bins import Array, starts_of
 from ..errors import ColumnError, printable, quoted
-from ..sources.columns import Categories, Column, as_column, categories, length, take
+from ..sources.columns import Categories, Column, as_column, categories, take
 from ..state.storage import reason
 from ..state.values import plain
 
@@ -38,10 +38,6 @@ class Part(NamedTuple):
     source: str
     names: dict[str, tuple[str, ...]]
     untyped: Collection[str] = ()
-
-    @staticmethod
-    def size_of(columns: dict[str, Column]) -> int:
-        return length(next(iter(columns.values())))
 
     def taken(self, rows: Array) -> "Part":
         if len(rows) == self.size:

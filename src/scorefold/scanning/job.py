@@ -24,6 +24,8 @@ from .work import Work
 
 Progress: TypeAlias = Callable[[int, float], None]
 """Is told the rows and the bytes of each piece that is done."""
+Together: TypeAlias = Callable[[list[State], list[Tally]], Counter]
+"""Makes one counter of several states and one thread's tallies of them."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ class Job:
         sources: list[Source],
         progress: Progress | None,
         copies: int,
-        together: Callable[[list[State], list[Tally]], Counter],
+        together: Together,
     ) -> list[State]:
-        """Count into several states in one pass. `together` feeds one thread's tallies of them."""
+        """Count into several states in one pass."""
         bad: dict[Source, UnreadableFileError] = {}
         while True:
             good = [source for source in sources if source not in bad]
@@ -74,8 +76,8 @@ class Job:
                 again = not self.roles.scored and all(source.repeatable for source in good)
                 found = self.survey(good) if again else classes.survey(self.settings, self.roles, first)
                 job, own = self.decided(found), chain(first, own)
-            states, shared = [job.empty() for _ in range(copies)], [Shared() for _ in range(copies)]
-            make = partial(lambda *each: together(each[0], list(map(Tally, *each))), states, shared)
+            states = [job.empty() for _ in range(copies)]
+            make = partial(_counter, together, states, [Shared() for _ in states])
             counted = reading.feed(own, make, progress)
             # A file that failed midway has left rows behind, and only a pass without it removes them.
             if not (spoilt := [error for source, error in bad.items() if source in counted]):
@@ -145,6 +147,10 @@ class _Pass:
             advice = f" To go on without such files, set {option('skip_bad_files')}." * source.repeatable
             raise UnreadableFileError(f"{error}{advice}")
         self._bad.setdefault(source, error)
+
+
+def _counter(together: Together, states: list[State], shared: list[Shared]) -> Counter:
+    return together(states, list(map(Tally, states, shared)))
 
 
 def _direct(rows: int) -> Segment:

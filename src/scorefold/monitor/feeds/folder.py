@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import InputError, UnreadableFileError, printable
-from ...sources.columns import take
+from ...sources.columns import length, take
 from ...sources.files import File
 from ...sources.source import Piece, Stream
 from ...state.listing import Found, list_files
 from ...state.storage import Location
-from ..rejects import Part, loose_column
+from ..rejects import loose_column
 from .feed import Feed, Setup
 
 SUFFIXES = (".parquet", ".parq", ".pq")
@@ -127,7 +127,7 @@ class Folder(Feed):
         while streams:
             for make in streams.popleft():
                 piece = make()
-                size, counted = Part.size_of(piece.columns), self._files[key]["rows"] - passed
+                size, counted = length(piece.columns), self._files[key]["rows"] - passed
                 passed += size
                 if counted < size:
                     self._note(key, rows=passed)

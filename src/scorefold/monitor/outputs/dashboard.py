@@ -9,7 +9,7 @@ from ...errors import printable
 from ...metrics.export import strict
 from ...render import words
 from ...render.charts import Cast, axes, charts_of
-from ...render.charts.doubt import boxes, doubts, limits
+from ...render.charts.doubt import doubts, series_of
 from ...render.charts.shapes import COLORS, GREY, METRIC_COLORS, Plot, Series, Table, color
 from ...render.content import assembled, section
 from ...render.page import asset, document
@@ -21,7 +21,7 @@ from .digest import Digest, views_of
 from .figure import Figure
 from .scene import Scene
 
-_WINDOWS, _MOST_DOTS, _MOST_FIRING = 72, 40, 8
+_WINDOWS, _MOST_FIRING = 72, 8
 
 
 def page() -> str:
@@ -128,15 +128,9 @@ def _plots(scene: Scene, history: Sequence[Digest]) -> Iterator[Plot]:
             "\n".join([words.name_of(digest.start), f"{name} {own.text}", *doubts(own.bounded, own.interval)])
             for digest, own in zip(history, figures, strict=True)
         ]
-        return Series(
-            name,
-            "dots" if len(history) <= _MOST_DOTS else "line",
-            [digest.start.timestamp() for digest in history],
-            [figure.value for figure in figures],
-            tint,
-            tips,
-            limits([figure.interval for figure in figures]),
-            boxes([figure.bounded for figure in figures]),
+        starts = [digest.start.timestamp() for digest in history]
+        return series_of(
+            name, tint, starts, [own.bounded for own in figures], [own.interval for own in figures], tips
         )
 
     def measured(name: str, caption: str = "") -> list[Plot]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import SettingsError, listed, option, quoted, suggestion
 from ...state.settings import several
-from ..plan import MOST_SLICES, OPTIONS
+from ..plan import MOST_SLICES, OPTIONS, RUN_OPTIONS
 
 DISPLAYS = ("auto", "live", "log", "off")
 _MOST_ALERTS = 200
@@ -31,14 +31,7 @@ class Options:
         given = dict(given)
         # The flag is --alert, and like any flag it replaces what the file says.
         alerts = several("alerts", given.pop("alerts", given.pop("alert", None)), _MOST_ALERTS)
-        known = [
-            *OPTIONS,
-            *(own.name for own in fields(cls)),
-            "source",
-            "state",
-            "kafka",
-            "checkpoint_seconds",
-        ]
+        known = [*OPTIONS, *(own.name for own in fields(cls)), *RUN_OPTIONS]
         if unknown := sorted(given.keys() - known):
             raise SettingsError(
                 f"There is no option {listed(unknown)}.{suggestion(unknown[0], known)} "

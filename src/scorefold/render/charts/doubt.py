@@ -23,9 +23,7 @@ class Readout:
         self.intervals = [part.interval(metric) if part else NO_INTERVAL for part in parts]
 
     def series(self, name: str, tint: str, x: Numbers = (), tips: Sequence[str] = ()) -> Series:
-        y, confidence = [value.value for value in self.values], limits(self.intervals)
-        binning = boxes(self.values)
-        return Series(name, "dots" if len(x) <= _MOST_DOTS else "line", x, y, tint, tips, confidence, binning)
+        return series_of(name, tint, x, self.values, self.intervals, tips)
 
     def columns(self, title: str, named: bool) -> dict[str, list[str]]:
         doubts = [words.doubt(value) for value in self.values]
@@ -36,6 +34,21 @@ class Readout:
         prefix = f"{title}: " * named
         own = {prefix + name: texts for name, texts in columns.items() if any(texts)}
         return {title: list(map(words.number, self.values))} | own
+
+
+def series_of(
+    name: str,
+    tint: str,
+    x: Numbers,
+    values: Sequence[Bounded],
+    intervals: Sequence[Interval],
+    tips: Sequence[str],
+) -> Series:
+    """Draw values with both kinds of doubt: as dots while they are few, and else as a line."""
+    y = [value.value for value in values]
+    return Series(
+        name, "dots" if len(x) <= _MOST_DOTS else "line", x, y, tint, tips, limits(intervals), boxes(values)
+    )
 
 
 def doubts(value: Bounded, ends: Interval) -> list[str]:
