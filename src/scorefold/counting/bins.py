@@ -58,6 +58,10 @@ class Bins:
         """The number of bins in each histogram."""
         return self.starts[1:] - self.starts[:-1]
 
+    def counted(self) -> float:
+        """Return the rows in all histograms, or their weight."""
+        return float(sum(self.mass[:, label].sum() for label in (NEGATIVE, POSITIVE, UNLABELED)))
+
     def span(self, first: int, end: int) -> "Bins":
         """View the histograms `first:end`."""
         bins = slice(self.starts[first], self.starts[end])

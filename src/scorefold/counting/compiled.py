@@ -7,42 +7,64 @@ from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
+
+from .bins import MANTISSA
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = sorted(files(__package__).iterdir(), key=lambda path: path.name)
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES if path.name.endswith(".py")))
+LOG_OF_TWO = float(np.log(2))
+_ROOT_OF_HALF = int(np.sqrt(0.5).view(np.int64))
+_SERIES = tuple(2 / power for power in range(21, 0, -2))
+# Without Numba's runtime a loop cannot allocate, but is spared an atomic count for every view.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
+def compiled(function: Function) -> Function:
+    """Compile on first use, with exact floating point, to run without the GIL."""
     # Numba's cache misses edits to a callee in another file, so its name carries all the sources.
     function.__qualname__ += f"_{_REVISION:08x}"
-    # Without Numba's runtime a loop cannot allocate, but is spared an atomic count for every view.
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": False}
     try:
-        made = numba.njit(cache=True, **options)(function)
+        made = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so every process compiles for itself.
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(**_OPTIONS)(function))
     # Before it reads its cache, Numba imports its whole compiler, which is a third of a short run.
     with suppress(AttributeError):
         made._cache.load_overload = made._cache._load_overload
     return cast(Function, made)
 
 
-def compiled(function: Function) -> Function:
-    """Compile on first use, with exact floating point, to run without the GIL."""
-    return _compile(function, set())
+def inlined(function: Function, **options: Any) -> Function:
+    """Make a step that is compiled into the loops that call it, in half the time that it would take alone."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS, **options)(function))
 
 
-def compiled_sum(function: Function) -> Function:
-    """Compile a short plain sum, whose terms are never NaN and may be regrouped to vectorise."""
-    return _compile(function, {"reassoc", "contract", "nnan", "nsz"})
+def inlined_sum(function: Function) -> Function:
+    """Inline a short plain sum, whose terms are never NaN and may be regrouped to vectorise."""
+    return inlined(function, fastmath={"reassoc", "contract", "nnan", "nsz"})
 
 
-@compiled
+@inlined
+def logarithm(value: float, excess: float) -> float:
+    """Take the logarithm by the series of artanh, since the library's function does not vectorise.
+
+    `excess` is `value - 1`, which the caller may know more precisely.
+    """
+    bits = np.float64(value).view(np.int64)
+    exponent = (bits - _ROOT_OF_HALF) >> MANTISSA
+    excess = float(np.int64(bits - (exponent << MANTISSA)).view(np.float64)) - 1 if exponent else excess
+    ratio, series = excess / (excess + 2), 0.0
+    for factor in _SERIES:
+        series = series * (ratio * ratio) + factor
+    return ratio * series + float(np.int32(exponent)) * LOG_OF_TWO
+
+
+@inlined
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """Return the rounded sum and what the rounding lost."""
     total = a + b

@@ -1,7 +1,7 @@
 """Adding records to histograms: the one place where bins are merged and coarsened."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,26 +9,25 @@ from .bins import (
     COARSEST,
     MANTISSA,
     MASS_COLUMNS,
-    NEGATIVE,
-    POSITIVE,
     TIED_NEGATIVE,
     TIED_POSITIVE,
-    UNLABELED,
     Array,
     Bins,
     ranges,
     spans,
     starts_of,
 )
-from .compiled import compiled, prefetch, two_sum
+from .compiled import compiled, inlined, two_sum
 from .grid import edge_of, key_of, keys_of, locate, score_of
 from .radix import sort_by_code
 from .rows import placed, places_by_code, sizes_by_code
 
 _AHEAD = 8
-_FEW = 1 << 13
+_FEW = 1 << 11
 """From so many scores on, the radix sort is worth its set-up."""
 _SIGN = -(1 << 63)
+_Row: TypeAlias = tuple[float, float, float, float, float]
+_NOTHING = (0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class Records(NamedTuple):
@@ -47,7 +46,7 @@ def sort_records(owners: Array, witnesses: Array, histograms: int) -> tuple[Arra
     if len(witnesses) < _FEW:
         order = np.argsort(witnesses)
     else:
-        records = np.column_stack([keys_of(witnesses) ^ _SIGN, np.arange(len(witnesses))])
+        _number(witnesses, records := np.empty((len(witnesses), 2), np.int64))
         sort_by_code(records.view(np.uint64))
         order = records[:, 1].copy()
     if histograms == 1:
@@ -115,6 +114,12 @@ def _widen(out: Bins, targets: Array, bins: Bins) -> None:
 
 
 @compiled
+def _number(scores: Array, records: Array) -> None:
+    for i in range(len(scores)):
+        records[i, 0], records[i, 1] = key_of(scores[i]) ^ _SIGN, i
+
+
+@compiled
 def _occupied(keys: Array, count: int, shift: int) -> int:
     bins = 1
     if shift <= MANTISSA:  # The same test, in a form that vectorises.
@@ -142,7 +147,7 @@ def _finest_shift(keys: Array, count: int, shift: int, share: int) -> int:
     return low
 
 
-@compiled
+@inlined
 def _interleave(old: Records, added: Records, histogram: int, work: Array) -> int:
     """Merge a histogram's sorted records, and return how many there are.
 
@@ -178,49 +183,57 @@ def _fold(old: Records, added: Records, new: Records, shifts: Array, share: int,
     for histogram in range(len(shifts)):
         count = _interleave(old, added, histogram, work)
         shift = shifts[histogram] = _finest_shift(keys, count, shifts[histogram], share)
-        for n in range(count):
+        if shift <= MANTISSA:  # As in `_occupied`.
+            for n in range(count):
+                edges[n] = keys[n] & locate(keys[n], shift)[0]
+        for n in range(count if shift > MANTISSA else 0):
             edges[n] = edge_of(keys[n], shift)
 
-        at, edge, witness = starts[histogram] - 1, 0, 0
-        negatives = positives = unlabeled = tied_negatives = tied_positives = 0.0
+        at = starts[histogram] - 1
         for n in range(count):
-            prefetch(added_mass, max(~sources[n + _AHEAD], 0) * MASS_COLUMNS)
-            source, key = sources[n], keys[n]
-            part = _row(old_mass, source) if source >= 0 else _row(added_mass, ~source)
-            opens = (n == 0) | (edges[n] != edge)
-            at, edge, kept = at + opens, edges[n], 1.0 - opens
-            negatives, positives, unlabeled = negatives * kept, positives * kept, unlabeled * kept
-            tied_negatives, tied_positives = tied_negatives * kept, tied_positives * kept
-            # A majority vote: rival witnesses cancel each other's rows. Tied counts are lower
-            # limits, so they stay true, and a score that most rows have is sure to win.
-            rival = (key != witness) & (not opens)
-            holds = tied_negatives + tied_positives > part[TIED_NEGATIVE] + part[TIED_POSITIVE]
-            mine_sign = -1.0 if rival & (not holds) else 1.0
-            their_sign = -1.0 if rival & holds else 1.0
-            witness = witness if rival & holds else key
-            before = (negatives, positives, unlabeled, mine_sign * tied_negatives, mine_sign * tied_positives)
-            negatives += part[NEGATIVE]
-            positives += part[POSITIVE]
-            unlabeled += part[UNLABELED]
-            tied_negatives = max(before[TIED_NEGATIVE] + their_sign * part[TIED_NEGATIVE], 0.0)
-            tied_positives = max(before[TIED_POSITIVE] + their_sign * part[TIED_POSITIVE], 0.0)
-            witnesses[at] = score_of(witness)
-            mass[at, NEGATIVE], mass[at, POSITIVE], mass[at, UNLABELED] = negatives, positives, unlabeled
-            mass[at, TIED_NEGATIVE], mass[at, TIED_POSITIVE] = tied_negatives, tied_positives
-            for c in range(MASS_COLUMNS if len(carry) else 0):
-                lost = two_sum(before[c], part[c])[1] + (0.0 if opens else carry[at, c])
-                if source >= 0 and len(old_carry):
-                    lost += old_carry[source, c]
-                if source < 0 and len(added_carry):
-                    lost += added_carry[~source, c]
-                mass[at, c], carry[at, c] = two_sum(
-                    mass[at, c], 0.0 if rival and c >= TIED_NEGATIVE else lost
-                )
+            source, score = sources[n], score_of(keys[n])
+            row = np.uint64(source if source >= 0 else ~source)
+            part = _row(old_mass, row) if source >= 0 else _row(added_mass, row)
+            lost = _NOTHING
             if len(carry):
-                negatives, positives, unlabeled, tied_negatives, tied_positives = _row(mass, at)
+                own = old_carry if source >= 0 else added_carry
+                lost = _row(own, row) if len(own) else _NOTHING
+            if n and edges[n] == edges[n - 1]:
+                _join(new, np.uint64(at), score, part, lost)
+                continue
+            at += 1
+            witnesses[np.uint64(at)] = score
+            _set_row(mass, np.uint64(at), part)
+            if len(carry):
+                _set_row(carry, np.uint64(at), lost)
         starts[histogram + 1] = at + 1
 
 
-@compiled
-def _row(mass: Array, at: int) -> tuple[float, float, float, float, float]:
+@inlined
+def _join(bins: Records, at: np.uint64, witness: float, part: _Row, lost: _Row) -> None:
+    """Add a part to a bin, whose witness is then put to a majority vote.
+
+    Rival witnesses cancel each other's rows. Tied counts are lower limits, so they stay true, and a score
+    that most rows have is sure to win.
+    """
+    _, _, witnesses, mass, carry = bins
+    held, rival = _row(mass, at), witness != witnesses[at]
+    lead = held[TIED_NEGATIVE] + held[TIED_POSITIVE] - (part[TIED_NEGATIVE] + part[TIED_POSITIVE])
+    witnesses[at] = witnesses[at] if lead > 0 else witness
+    for c in range(MASS_COLUMNS):
+        voted = rival & (c >= TIED_NEGATIVE)
+        margin = (held[c] - part[c]) * (2.0 * (lead > 0) - 1.0)
+        mass[at, c] = max(margin, 0.0) if voted else held[c] + part[c]
+    for c in range(MASS_COLUMNS if len(carry) else 0):
+        error = two_sum(held[c], part[c])[1] + carry[at, c] + lost[c]
+        mass[at, c], carry[at, c] = two_sum(mass[at, c], 0.0 if rival and c >= TIED_NEGATIVE else error)
+
+
+@inlined
+def _set_row(mass: Array, at: np.uint64, row: _Row) -> None:
+    mass[at, 0], mass[at, 1], mass[at, 2], mass[at, 3], mass[at, 4] = row
+
+
+@inlined
+def _row(mass: Array, at: np.uint64) -> _Row:
     return mass[at, 0], mass[at, 1], mass[at, 2], mass[at, 3], mass[at, 4]

@@ -9,17 +9,17 @@ is a union of bins of the next finer grid, and is named by its lower edge.
 import numpy as np
 
 from .bins import COARSEST, MANTISSA, Array
-from .compiled import compiled
+from .compiled import compiled, inlined
 
 _MAGNITUDE = (1 << 63) - 1
 _HALF = 1022 << MANTISSA
-_ONE = 1023 << MANTISSA
+ONE = 1023 << MANTISSA
 _INFINITY = 2047 << MANTISSA
 # [0.5, 1) spans 53 powers of two of the distance to 1; six more dropped bits make them one bin.
 _LAST_MIRRORED = MANTISSA + 6
 
 
-@compiled
+@inlined
 def key_of(score: float) -> int:
     bits = int(np.float64(score).view(np.int64))
     return -(bits & _MAGNITUDE) if bits < 0 else bits
@@ -30,26 +30,26 @@ def keys_of(scores: Array) -> Array:
     return np.where(bits < 0, -(bits & _MAGNITUDE), bits) if bits.min(initial=0) < 0 else bits
 
 
-@compiled
+@inlined
 def score_of(key: int) -> float:
     magnitude = float(np.int64(abs(key)).view(np.float64))
     return -magnitude if key < 0 else magnitude
 
 
-@compiled
+@inlined
 def _depth(key: int) -> int:
     """Measure a key in [0.5, 1) by its distance to 1: 0 at 0.5, and 2**52 more per halving."""
     return _HALF - int(np.float64(1.0 - np.int64(key).view(np.float64)).view(np.int64))
 
 
-@compiled
+@inlined
 def locate(key: int, shift: int) -> tuple[int, int]:
     """Return the mask of the bits that name the key's bin, and a number that neighbours count up.
 
     For shifts up to 52. Branch-free once compiled, so that a loop over it vectorises.
     """
     depth = _depth(key)
-    mirrored = (key >= _HALF) & (key < _ONE)
+    mirrored = (key >= _HALF) & (key < ONE)
     # Unsigned shifts, since AVX2 has no signed one. Each halving drops one bit less.
     halvings = np.uint64(depth) >> np.uint64(MANTISSA)
     inside = np.uint64(((1 << shift) - 1) >> 1) >> (halvings & np.uint64(63))
@@ -57,7 +57,7 @@ def locate(key: int, shift: int) -> tuple[int, int]:
     return int(mask), int(np.int64(np.uint64(_HALF + depth if mirrored else key) >> np.uint64(shift)))
 
 
-@compiled
+@inlined
 def edge_of(key: int, shift: int) -> int:
     """Return the lowest key of the bin that holds `key`."""
     if shift <= MANTISSA:
@@ -66,13 +66,13 @@ def edge_of(key: int, shift: int) -> int:
         return -_INFINITY
     if shift > _LAST_MIRRORED or key < _HALF:
         return max(key & (-1 << shift), -_INFINITY)
-    if key >= _ONE:
-        return max(key & (-1 << shift), _ONE)
+    if key >= ONE:
+        return max(key & (-1 << shift), ONE)
     halvings = (_depth(key) & (-1 << shift)) >> MANTISSA
-    return _ONE - (1 << (MANTISSA - halvings))
+    return ONE - (1 << (MANTISSA - halvings))
 
 
-@compiled
+@inlined
 def _top_of(key: int, shift: int) -> int:
     """Return the highest key of the bin that holds `key`."""
     if shift <= MANTISSA:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from .bins import Array
-from .compiled import compiled
+from .compiled import compiled, inlined
 
 _U = np.uint64
 _SKETCH_SEED = 9001
 _MINUS, _POINT, _ZERO = b"-.0"
 
 
-@compiled
+@inlined
 def _mixed(word: np.uint64) -> np.uint64:
     word = (word ^ word >> _U(33)) * _U(0xFF51AFD7ED558CCD)
     word = (word ^ word >> _U(33)) * _U(0xC4CEB9FE1A85EC53)

@@ -6,7 +6,7 @@ An id may come again after the wait, so a search is for an id near a time. A tim
 import numpy as np
 
 from .bins import Array
-from .compiled import compiled, prefetch
+from .compiled import compiled, inlined, prefetch
 
 FREE = 0xFFFFFFFF
 FIRST, REPEATED, CORRECTED = range(3)
@@ -14,19 +14,19 @@ _U = np.uint64
 _AHEAD = 8
 
 
-@compiled
+@inlined
 def _home(number: int, slots: int) -> int:
     word = _U(number) * _U(0x9E3779B97F4A7C15)
     word = (word ^ word >> _U(32)) * _U(0xD6E8FEB86659FD93)
     return np.int64((word >> _U(32)) * _U(slots) >> _U(32))  # type: ignore[return-value]
 
 
-@compiled
+@inlined
 def _after(slot: int, slots: int) -> int:
     return 0 if slot + 1 == slots else slot + 1
 
 
-@compiled
+@inlined
 def _search(table: Array, ids: Array, times: Array, number: int, time: int, wait: int) -> tuple[int, int]:
     """Return the best position or -1, and the free slot that ends the search."""
     slot, best, least = _home(number, len(table)), -1, 1 << 40

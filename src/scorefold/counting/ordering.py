@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .bins import MANTISSA, POSITIVE, UNLABELED, Array
-from .compiled import compiled, compiled_sum, prefetch, scratch
+from .compiled import compiled, inlined, inlined_sum, prefetch, scratch
 from .grid import edge_of, key_of, locate, score_of
 from .scatter import EMPTY
 
@@ -52,12 +52,12 @@ def pack_buckets(
         buckets[i], last, held = bucket, min(bases[i] + spans[i], highest), held + rows[i]
 
 
-@compiled
+@inlined
 def _home(number: int, size: int) -> np.uint64:
     return (_U(number) * _U(0x9E3779B97F4A7C15) >> _U(32)) * _U(np.uint32(size)) >> _U(32)
 
 
-@compiled
+@inlined
 def _slot(words: Array, first: int, size: int, home: np.uint64, edge: int) -> np.uint64:
     """Return the first word of the slot that has this edge, or of an empty one."""
     word = (_U(first) + home) * _U(3)
@@ -82,7 +82,7 @@ def enter(
                 words[word + _U(1)], number = np.int64(origins[number]), number + 1
 
 
-@compiled
+@inlined
 def _locate_all(scores: Array, size: int, shift: int, keys: Array, edges: Array, homes: Array) -> None:
     if shift <= MANTISSA:  # The usual grids, in a form that vectorises.
         for i in range(len(scores)):
@@ -150,7 +150,7 @@ def route(
     return row
 
 
-@compiled_sum
+@inlined_sum
 def _dot(one: Array, other: Array, size: int) -> float:
     total = 0.0
     for i in range(size):
@@ -158,7 +158,7 @@ def _dot(one: Array, other: Array, size: int) -> float:
     return total
 
 
-@compiled
+@inlined
 def _add_terms(trues: Array, falses: Array, facts: Array, terms: Array) -> None:
     """Add the terms of the steps between points of the curve. Before any row, precision is 1."""
     true, false, scale = facts[TRUE], facts[FALSE], facts[SCALE]
@@ -177,7 +177,7 @@ def _add_terms(trues: Array, falses: Array, facts: Array, terms: Array) -> None:
     terms[2] += (_dot(positives, precisions, steps) + after) / 2
 
 
-@compiled
+@inlined
 def _walk_some(
     codes: Array, weights: Array, facts: Array, last: np.uint64, walked: Array, terms: Array
 ) -> np.uint64:

@@ -3,19 +3,19 @@
 import numpy as np
 
 from .bins import MANTISSA, POSITIVE, Array
-from .compiled import compiled, prefetch
+from .compiled import compiled, inlined, prefetch
 from .grid import edge_of, key_of, locate
 
 VACANT = np.iinfo(np.int64).min
 
 
-@compiled
+@inlined
 def _slot(edge: int, slots: int) -> int:
     mixed = np.uint64(edge) * np.uint64(0x9E3779B97F4A7C15)
     return int(np.int64((mixed >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)))
 
 
-@compiled
+@inlined
 def _find(table: Array, edge: int, slot: int) -> int:
     while table[slot, 0] != edge and table[slot, 0] != VACANT:
         slot = (slot + 1) & (len(table) - 1)

@@ -7,7 +7,7 @@ NumPy's `argsort`, and as its `sort` on the many CPUs whose vector instructions 
 import numpy as np
 
 from .bins import Array
-from .compiled import compiled, scratch
+from .compiled import compiled, inlined, scratch
 
 _BITS = 12
 _DIGITS = 1 << _BITS
@@ -44,7 +44,7 @@ def _extremes(words: Array, width: int) -> tuple[int, int]:
     return lowest, highest
 
 
-@compiled
+@inlined
 def _move(
     source: Array, target: Array, width: int, lowest: np.uint64, shift: np.uint64, nexts: Array
 ) -> None:

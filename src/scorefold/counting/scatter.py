@@ -9,22 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .bins import NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array
-from .compiled import compiled, prefetch, scratch
-from .grid import key_of, locate, score_of
+from .bins import Array
+from .compiled import compiled, inlined, prefetch, scratch
+from .grid import key_of, locate
+from .log import BITS, CELLS, TIED, Log, append, cell_of
 
 BLOCK = 1024
 PAGE = 16
 """Neighbouring bins share a page of slots, and so their cache lines."""
 STRIDE = PAGE + 1
 EMPTY = -(1 << 63)
-CELLS = 6
 BASE, PAGES, SHIFT, ROOM = range(4)
 
-_TIED = 3
-_BITS = 10
-_ONES = sum(1 << _BITS * cell for cell in range(CELLS))
-_MOST = 1 << _BITS - 1
+_ONES = sum(1 << BITS * cell for cell in range(CELLS))
+_MOST = 1 << BITS - 1
 _DUE = _MOST * _ONES
 """Counts are stored with a head start, so that this bit of one comes on when the slot needs a look."""
 _LAST_STAGE = 2
@@ -46,13 +44,6 @@ class Slots(NamedTuple):
     """`CELLS` sums for each slot, or nothing. Each has at most 512 terms, so it needs no carry."""
 
 
-class Log(NamedTuple):
-    owners: Array
-    witnesses: Array
-    mass: Array
-    used: Array
-
-
 class Block(NamedTuple):
     """Up to `BLOCK` rows on their way into the table."""
 
@@ -63,18 +54,7 @@ class Block(NamedTuple):
     left: Array
 
 
-@compiled
-def _append(log: Log, owner: int, key: int, cells: Array) -> None:
-    at = log.used[0]
-    log.used[0] = at + 1
-    log.owners[at], log.witnesses[at] = owner, score_of(key)
-    for label in range(UNLABELED + 1):
-        log.mass[at, label] = cells[label] + cells[_TIED + label]
-    log.mass[at, TIED_NEGATIVE] = cells[_TIED + NEGATIVE]
-    log.mass[at, TIED_POSITIVE] = cells[_TIED + POSITIVE]
-
-
-@compiled
+@inlined
 def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Array) -> None:
     """Find each row's key, bin, and the word of the first slot to try."""
     base, pages, shift = _U(region[BASE]), _U(np.uint32(region[PAGES])), region[SHIFT]
@@ -88,7 +68,7 @@ def _prepare(scores: Array, region: Array, keys: Array, masks: Array, homes: Arr
         homes[i] = (base + ((mixed * pages >> _U(28)) ^ (_U(number) % _U(PAGE)))) * _U(2)
 
 
-@compiled
+@inlined
 def _widen(scores: Array, extremes: Array) -> None:
     """Take in the lowest and the highest score. The test for any new one vectorises, and mostly fails."""
     lowest, highest = extremes[0], extremes[1]
@@ -101,24 +81,25 @@ def _widen(scores: Array, extremes: Array) -> None:
     extremes[0], extremes[1] = lowest, highest
 
 
-@compiled
+@inlined
 def _head_start(stage: int) -> int:
-    return (_MOST - (32 << 2 * stage)) * _ONES + (stage << _BITS * CELLS)
+    return (_MOST - (32 << 2 * stage)) * _ONES + (stage << BITS * CELLS)
 
 
-@compiled
-def _count_of(word: int, cell: int) -> int:
-    return (word - _head_start(word >> _BITS * CELLS)) >> _BITS * cell & 2 * _MOST - 1
+@inlined
+def _counts_of(word: int) -> int:
+    return word - _head_start(word >> BITS * CELLS)
 
 
-@compiled
-def _read(slots: Slots, slot: int, cells: Array) -> None:
-    for c in range(CELLS):
-        weighted = len(slots.weights) > 0
-        cells[c] = slots.weights[slot * CELLS + c] if weighted else _count_of(slots.words[2 * slot + 1], c)
+@inlined
+def _log_slot(slots: Slots, slot: int, owner: int, log: Log) -> None:
+    _, words, sums = slots
+    at = append(log, owner, words[2 * slot], _counts_of(words[2 * slot + 1]))
+    for c in range(CELLS if len(sums) else 0):
+        log.weights[at, c] = sums[slot * CELLS + c]
 
 
-@compiled
+@inlined
 def _count_plain(block: Block, first: int, labels: Array, weights: Array, slots: Slots) -> tuple[int, int]:
     """Count rows that need only an increment, and list the others in `left`, until that has a few.
 
@@ -133,12 +114,12 @@ def _count_plain(block: Block, first: int, labels: Array, weights: Array, slots:
         # Many CPUs hold back loads until they know where earlier stores go, so that is fetched early.
         word, home, next_home = home, next_home, homes[i + _U(2)]
         difference = words[word] ^ keys[i]
-        step = 1 << _BITS * _TIED if difference == 0 else 1
-        counts = words[word + _U(1)] + (step << _BITS * np.int64(labels[i]))
+        step = 1 << BITS * TIED if difference == 0 else 1
+        counts = words[word + _U(1)] + (step << BITS * np.int64(labels[i]))
         plain = (difference & masks[i]) == 0 and (counts & _DUE) == 0
         if len(weights):
             prefetch(sums, ahead * _U(CELLS // 2))
-            cell = word * _U(CELLS // 2) + _U(labels[i]) + _U(_TIED * (difference == 0))
+            cell = word * _U(CELLS // 2) + _U(labels[i]) + _U(TIED * (difference == 0))
             plain = plain and weights[i] <= _HEAVY * sums[cell]
             if plain:
                 sums[cell] += weights[i]
@@ -152,12 +133,12 @@ def _count_plain(block: Block, first: int, labels: Array, weights: Array, slots:
     return len(labels), int(np.int64(others))
 
 
-@compiled
+@inlined
 def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: Slots, log: Log) -> None:
     """Count the first `size` rows of `left`, whatever they need."""
     keys, masks, homes, owners, left = block
     regions, words, sums = slots
-    weighted, cells = len(sums) > 0, scratch(CELLS, np.float64)
+    weighted = len(sums) > 0
     for n in range(size):
         i = left[n]
         word, key, label, owner = homes[i], keys[i], np.int64(labels[i]), owners[i]
@@ -168,9 +149,9 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
                 word -= _U(2 * regions[owner, PAGES] * PAGE)
         if words[word] == EMPTY:
             if regions[owner, ROOM] == 0:
-                for c in range(CELLS):
-                    cells[c] = weight * (c == _TIED + label)
-                _append(log, owner, key, cells)
+                at = append(log, owner, key, 1 << BITS * (TIED + int(label)))
+                for c in range(CELLS if weighted else 0):
+                    log.weights[at, c] = weight * (c == TIED + label)
                 continue
             regions[owner, ROOM] -= 1
             words[word], words[word + _U(1)] = key, _head_start(0)
@@ -178,39 +159,38 @@ def _count_left(block: Block, size: int, labels: Array, weights: Array, slots: S
         first_sum, held = word * _U(CELLS // 2), 0.0
         for c in range(CELLS if weighted else 0):
             held += sums[first_sum + _U(c)]
-        cell = label + _TIED * (words[word] == key)
+        cell = label + TIED * (words[word] == key)
         # A row this heavy may stand for a tie of its own, so it must become a witness.
         heavy = weighted & (cell == label) & (weight > _HEAVY * held)
-        if heavy or (words[word + _U(1)] + (1 << _BITS * cell)) & _DUE:
-            _read(slots, int(np.int64(word)) // 2, cells)
-            if heavy or words[word + _U(1)] >> _BITS * CELLS == _LAST_STAGE:
-                _append(log, owner, words[word], cells)
-                words[word], words[word + _U(1)], cell = key, _head_start(0), label + _TIED
+        if heavy or (words[word + _U(1)] + (1 << BITS * cell)) & _DUE:
+            if heavy or words[word + _U(1)] >> BITS * CELLS == _LAST_STAGE:
+                _log_slot(slots, int(np.int64(word)) // 2, owner, log)
+                words[word], words[word + _U(1)], cell = key, _head_start(0), label + TIED
                 for c in range(CELLS if weighted else 0):
                     sums[first_sum + _U(c)] = 0.0
             else:
-                _review(slots, int(np.int64(word)) // 2, key, cells)
-        words[word + _U(1)] += 1 << _BITS * cell
+                _review(slots, int(np.int64(word)) // 2, key)
+        words[word + _U(1)] += 1 << BITS * cell
         if weighted:
             sums[first_sum + _U(cell)] += weight
 
 
-@compiled
-def _review(slots: Slots, slot: int, key: int, cells: Array) -> None:
+@inlined
+def _review(slots: Slots, slot: int, key: int) -> None:
     """Move a slot on to its next stage. If its witness has hardly recurred, put `key` in its place."""
     _, words, sums = slots
-    word, repeats, tied, rest = words[2 * slot + 1], 0, 0.0, 0.0
-    for c in range(_TIED):
-        repeats += _count_of(word, _TIED + c)
-        rest, tied = rest + cells[c], tied + cells[_TIED + c]
-    stage = word >> _BITS * CELLS
-    counts = word - _head_start(stage)
+    stage, counts = words[2 * slot + 1] >> BITS * CELLS, _counts_of(words[2 * slot + 1])
+    repeats, tied, rest = 0, 0.0, 0.0
+    for c in range(TIED):
+        repeats += cell_of(counts, TIED + c)
+        rest += sums[slot * CELLS + c] if len(sums) else cell_of(counts, c)
+        tied += sums[slot * CELLS + TIED + c] if len(sums) else cell_of(counts, TIED + c)
     if repeats < _FEW and 4 * tied < rest:
         words[2 * slot] = key
-        counts = counts % (1 << _BITS * _TIED) + (counts >> _BITS * _TIED)
-        for c in range(_TIED if len(sums) else 0):
-            sums[slot * CELLS + c] += sums[slot * CELLS + _TIED + c]
-            sums[slot * CELLS + _TIED + c] = 0.0
+        counts = counts % (1 << BITS * TIED) + (counts >> BITS * TIED)
+        for c in range(TIED if len(sums) else 0):
+            sums[slot * CELLS + c] += sums[slot * CELLS + TIED + c]
+            sums[slot * CELLS + TIED + c] = 0.0
     words[2 * slot + 1] = counts + _head_start(stage + 1)
 
 
@@ -221,12 +201,11 @@ def scatter(
     weights: Array,
     starts: Array,
     histograms: Array,
-    row: int,
     slots: Slots,
     log: Log,
     extremes: Array,
 ) -> int:
-    """Count rows from `row` on, where run `r` of `starts` belongs to `histograms[r]`.
+    """Count rows, where run `r` of `starts` belongs to `histograms[r]`.
 
     Return the first row that is left: the end, unless the log has filled up.
     """
@@ -236,7 +215,7 @@ def scatter(
     block = Block(keys, masks, homes, owners, left)
     for i in range(len(homes)):
         homes[i] = 0
-    run = 0
+    run = row = 0
     while row < starts[-1] and log.used[0] + BLOCK <= len(log.owners):
         size, done = min(BLOCK, starts[-1] - row), 0
         while done < size:
@@ -261,10 +240,8 @@ def scatter(
 def collect(slots: Slots, first: int, end: int, log: Log) -> None:
     """Append the occupied slots of the histograms `first:end` to a log that has space for them."""
     regions, words, _ = slots
-    cells = scratch(CELLS, np.float64)
     for owner in range(first, end):
         base = regions[owner, BASE]
         for slot in range(base, base + regions[owner, PAGES] * PAGE):
             if words[2 * slot] != EMPTY:
-                _read(slots, slot, cells)
-                _append(log, owner, words[2 * slot], cells)
+                _log_slot(slots, slot, owner, log)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .bins import MANTISSA, NEGATIVE, POSITIVE, UNLABELED, Array
-from .compiled import compiled, compiled_sum, scratch, two_sum
+from .compiled import LOG_OF_TWO, compiled, inlined, inlined_sum, logarithm, scratch, two_sum
 from .totals import LOG_LOSS, SCORE, SQUARED_ERROR, SUMS, Totals
 
 _BLOCK = 1024
@@ -11,9 +11,6 @@ _TERMS = len(SUMS)
 _EPSILON = float(np.finfo(np.float64).eps)
 _HALVINGS = 4
 """16 likelihoods of at least epsilon multiply without underflow."""
-_ROOT_OF_HALF = int(np.sqrt(0.5).view(np.int64))
-_LOG_OF_TWO = float(np.log(2))
-_SERIES = tuple(2 / power for power in range(21, 0, -2))
 _FEW_CUTS = 8
 """Up to here a vectorised pass for each threshold beats a search for each row."""
 
@@ -28,13 +25,13 @@ def add_pairs(pairs: Array, targets: Array, added: Array) -> None:
             pairs[at, c, 0], pairs[at, c, 1] = two_sum(total, error + pairs[at, c, 1] + added[k, c, 1])
 
 
-@compiled
+@inlined
 def _add(pair: Array, term: float) -> None:
     pair[0], error = two_sum(pair[0], term)
     pair[1] += error
 
 
-@compiled
+@inlined
 def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
     # Both counts ride in one 32-bit lane, which a block is too short to overflow.
     both = np.int32(0)
@@ -44,7 +41,7 @@ def _reaching(scores: Array, labels: Array, cut: float) -> tuple[int, int]:
     return int(both & 0xFFFF), int(both >> 16)
 
 
-@compiled_sum
+@inlined_sum
 def _between(
     scores: Array, labels: Array, weights: Array, low: float, high: float, top: bool
 ) -> tuple[float, float]:
@@ -56,13 +53,13 @@ def _between(
     return negatives, positives
 
 
-@compiled
+@inlined
 def _guess(score: float, cuts: Array, scale: float) -> int:
     """Tell how many cuts a score would reach if they were even. It never falls as scores rise."""
     return int(np.int32(min(max((np.float64(score) - cuts[1]) * scale, -1.0), len(cuts) - 1.0) + 1.0))
 
 
-@compiled
+@inlined
 def _evenness(cuts: Array) -> tuple[float, int]:
     """Return the scale for `_guess`, and how far off that can be."""
     scale, miss = (len(cuts) - 2) / (np.float64(cuts[-1]) - cuts[1]), 0
@@ -73,7 +70,7 @@ def _evenness(cuts: Array) -> tuple[float, int]:
     return scale, miss
 
 
-@compiled
+@inlined
 def _search(scores: Array, cuts: Array, scale: float, miss: int, reached: Array) -> None:
     """Count the cuts that each score reaches. All rows bisect in step, so none waits for a load."""
     width = min(2 * miss + 1, len(cuts))
@@ -86,7 +83,7 @@ def _search(scores: Array, cuts: Array, scale: float, miss: int, reached: Array)
         width -= half
 
 
-@compiled_sum
+@inlined_sum
 def _errors(
     scores: Array, tails: Array, labels: Array, weights: Array, likelihoods: Array
 ) -> tuple[float, float]:
@@ -110,22 +107,15 @@ def _errors(
     return squares, total
 
 
-@compiled_sum
+@inlined_sum
 def _weighted_log_loss(likelihoods: Array, weights: Array) -> float:
-    """Take logarithms by the series of artanh, since the library's function does not vectorise."""
     loss = 0.0
     for i in range(len(weights)):
-        bits = np.float64(likelihoods[i]).view(np.int64)
-        exponent = (bits - _ROOT_OF_HALF) >> MANTISSA
-        near_one = np.int64(bits - (exponent << MANTISSA)).view(np.float64)
-        ratio, series = (near_one - 1) / (near_one + 1), 0.0
-        for factor in _SERIES:
-            series = series * (ratio * ratio) + factor
-        loss -= weights[i] * (ratio * series + np.float64(np.int32(exponent)) * _LOG_OF_TWO)
+        loss -= weights[i] * logarithm(likelihoods[i], likelihoods[i] - 1)
     return loss
 
 
-@compiled
+@inlined
 def _log_loss(likelihoods: Array, size: int) -> float:
     # Pairs are multiplied until each number holds 16 likelihoods, in loops that vectorise.
     for _ in range(_HALVINGS):
@@ -140,7 +130,7 @@ def _log_loss(likelihoods: Array, size: int) -> float:
         bits = np.float64(likelihoods[i]).view(np.int64)
         exponent += int(bits >> MANTISSA) - 1023
         product *= float(np.int64(bits & ((1 << MANTISSA) - 1) | 1023 << MANTISSA).view(np.float64))
-    return -float(np.log(product) + exponent * _LOG_OF_TWO)
+    return -float(np.log(product) + exponent * LOG_OF_TWO)
 
 
 @compiled

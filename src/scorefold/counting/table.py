@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .bins import MANTISSA, MASS_COLUMNS, Array, Bins, spans, starts_of
-from .fold import Records, fold, probe, sort_records
+from .bins import MANTISSA, Array, Bins, spans, starts_of
+from .fold import Records, fold, probe
+from .log import CELLS, Log
 from .rows import placed, places_by_code, sizes_by_code
-from .scatter import BASE, CELLS, EMPTY, PAGE, PAGES, ROOM, SHIFT, STRIDE, Log, Slots, collect, scatter
+from .scatter import BASE, EMPTY, PAGE, PAGES, ROOM, SHIFT, STRIDE, Slots, collect, scatter
+from .sieve import Sieve, drain, sift
 
-_SHORTEST_LOG = 1 << 16
+_SHORTEST_LOG, _LONGEST_LOG = 1 << 17, 1 << 21
 _SHORTEST_PROBE = 512
+_LEARNING_ROWS = 15
+"""After so many rows for each bin, most further rows fall into known bins."""
+_SPAN = 1 << 15
 
 
 class Runs(NamedTuple):
@@ -23,12 +28,21 @@ class Runs(NamedTuple):
     starts: Array
     owners: Array
 
+    def take(self, rows: Array) -> "Runs":
+        """Keep some rows, which have no weights."""
+        scores, labels = read_only(self.scores[rows]), read_only(self.labels[rows])
+        return Runs(scores, labels, self.weights, np.searchsorted(rows, self.starts), self.owners)
+
+    def after(self, row: int) -> "Runs":
+        scores, labels, weights = (column[row:] for column in self[:3])
+        return Runs(scores, labels, weights, np.maximum(self.starts - row, 0), self.owners)
+
 
 class Table:
-    """Holds rows for histograms that were last seen as `bins`.
+    """Holds rows for histograms that were last seen as `bins`. They try the sieve, the slots and the log.
 
     A histogram gets slots when its first rows arrive, on a grid that is known to be no coarser than
-    its own will be. So slots always fit into bins. Rows that find no slot overflow into the log.
+    its own will be. So slots always fit into bins.
     """
 
     def __init__(self, bins: Bins, weighted: bool, budget: int) -> None:
@@ -39,17 +53,41 @@ class Table:
         self._taken = 0
         self._allocate(PAGE)
         # Folding costs as much as there are bins, so the log grows with them to spread that cost.
-        self._log = _new_log(max(_SHORTEST_LOG, budget // 4, len(bins.witnesses) // 4))
+        size = max(
+            min(2 * budget, _LONGEST_LOG) // (1 + 2 * weighted), len(bins.witnesses) // 4, _SHORTEST_LOG
+        )
+        self._log = Log.empty(size, weighted)
+        self._known = bins if budget and not weighted else None
+        self._sieve: Sieve | None = None
+        self._sifting, self._due = False, np.inf
 
-    def add(self, runs: Runs, row: int, share: int) -> int:
-        """Count rows from `row` on. Return the first one left, which is the end unless it is full."""
-        if self._taken > 4 * self._budget + _SHORTEST_LOG and self._rows > self._taken:
-            return row
-        self._rows += len(runs.scores) - row
+    def add(self, runs: Runs, share: int) -> Runs | None:
+        """Count rows. Once it is time to fold, return those that are left."""
+        overgrown = self._rows > self._taken > 4 * self._budget + _SHORTEST_LOG
+        if overgrown or (self._rows > self._due and self._slots.regions[:, SHIFT].any()):
+            return runs
+        runs = self._sifted(runs)
+        self._rows += len(runs.scores)
         self._grow(int(runs.owners.max()) + 1)
         if not self._rooms[runs.owners].all():
             self._open(runs, share)
-        return scatter(*runs, row, self._slots, self._log, self._extremes)
+        row = scatter(*runs, self._slots, self._log, self._extremes)
+        return runs.after(row) if row < len(runs.scores) else None
+
+    def _sifted(self, runs: Runs) -> Runs:
+        size, known = len(runs.scores), self._known
+        if known is not None and self._rows + size > len(known.witnesses):
+            self._known, counted = None, known.counted()
+            # A fold is what lets a sieve know more bins, but where ties make one useless, folds get rare.
+            self._due = max(_LEARNING_ROWS * self._budget, 8 * counted, 4 * _SHORTEST_LOG)
+            if known.shifts.any() and 2 * counted > _LEARNING_ROWS * len(known.witnesses):
+                self._sieve, self._sifting = Sieve.of(known), True
+        if not (self._sieve and self._sifting):
+            return runs
+        passed = np.empty(size, np.int64)
+        count = sift(runs.scores, runs.labels, runs.starts, runs.owners, self._sieve, self._log, passed)
+        self._sifting = count <= size // 8
+        return runs.take(passed[:count])
 
     def fold_into(self, bins: Bins, count: int, share: int, weighted: bool) -> Bins:
         """Return `bins`, grown to `count` histograms, with this table's rows added."""
@@ -58,22 +96,23 @@ class Table:
         owners = log.owners[: log.used[0]]
         logged = sizes_by_code(owners, count)
         log_starts = starts_of(logged)
-        by_owner = placed(np.arange(len(owners)), places_by_code(owners, log_starts))
+        by_owner = np.arange(len(owners), dtype=np.uint32)
+        if count > 1:
+            by_owner = placed(by_owner, places_by_code(owners, log_starts))
         sizes = logged + (self._rooms - slots.regions[:, ROOM])[:count]
+        if self._sieve:
+            sizes[: len(self._sizes)] += self._sizes
 
         def run(first: int, end: int) -> Records:
-            taken = by_owner[log_starts[first] : log_starts[end]]
-            part = _new_log(int(sizes[first:end].sum()))
-            for column, source in zip(part[:3], log[:3], strict=True):
-                np.take(source, taken, axis=0, out=column[: len(taken)], mode="clip")
-            part.used[0] = len(taken)
+            part = log.take(by_owner[log_starts[first] : log_starts[end]], int(sizes[first:end].sum()))
             collect(slots, first, end, part)
-            starts, order = sort_records(part.owners - np.int32(first), part.witnesses, end - first)
-            return Records(starts, order, part.witnesses, part.mass, part.mass[:0])
+            if self._sieve:
+                drain(self._sieve, first, end, part)
+            return part.sorted(first, end)
 
         out = Bins.empty(count, min(len(bins.witnesses) + int(sizes.sum()), count * share), weighted)
         out.extremes[:], out.shifts[:] = self._extremes[:count], slots.regions[:count, SHIFT]
-        return fold(bins, (run(*span) for span in spans(sizes)), out, share)
+        return fold(bins, (run(*span) for span in spans(sizes, _SPAN)), out, share)
 
     def _open(self, runs: Runs, share: int) -> None:
         closed = np.flatnonzero(self._rooms[runs.owners] == 0)
@@ -124,7 +163,8 @@ class Table:
             self._extremes = np.concatenate([self._extremes, Bins.empty(missing).extremes])
 
 
-def _new_log(size: int) -> Log:
-    return Log(
-        np.empty(size, np.int32), np.empty(size), np.empty((size, MASS_COLUMNS)), np.zeros(1, np.int64)
-    )
+def read_only(array: Array) -> Array:
+    """Arrow's arrays are read-only, and Numba would compile once more for those that are not."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..counting.bins import NEGATIVE, POSITIVE, Array, Bins, spans
+from ..counting.bins import Array, Bins
 from ..errors import SettingsError, quoted
 from .bounded import mean
 from .counts import Counts, false_positive_weight
-from .ranking import above
 
 LEVEL = 0.95
 _FEWEST_ROWS = 20
@@ -112,40 +111,7 @@ def averaged(intervals: Sequence[Interval], weights: Sequence[float] | None = No
 
 def variances(bins: Bins) -> Array:
     """Return, by histogram, DeLong's variance of ROC-AUC and the delta method's of average precision."""
-    out = np.full((len(bins), 2), np.nan)
-    for first, end in spans(bins.sizes, 1 << 14):
-        part = bins.span(first, end)
-        if len(part.witnesses):
-            with np.errstate(divide="ignore", invalid="ignore"):
-                out[first + np.flatnonzero(part.sizes)] = np.column_stack(_variances(part))
+    from .terms import write_variances
+
+    write_variances(bins.mass, bins.starts, out := np.empty((len(bins), 2)))
     return out
-
-
-def _variances(bins: Bins) -> tuple[Array, Array]:
-    firsts, sizes = bins.starts[:-1][bins.sizes > 0], bins.sizes[bins.sizes > 0]
-    p, n = bins.mass[:, POSITIVE].copy(), bins.mass[:, NEGATIVE].copy()
-    true, false = above(p, bins.starts, False) + p, above(n, bins.starts, False) + n
-    positives, negatives = true[firsts], false[firsts]
-
-    def total(terms: Array) -> Array:
-        return np.add.reduceat(terms, firsts)
-
-    def centred(rows: Array, values: Array, count: Array) -> Array:
-        return values - np.repeat(total(rows * values) / count, sizes)
-
-    def at_or_below(terms: Array) -> Array:
-        running = np.cumsum(terms)
-        return running - np.repeat(running[firsts] - terms[firsts], sizes)
-
-    roc = sum(
-        total(rows * centred(rows, others_above, count) ** 2) / (count * (count - 1) * others**2)
-        for rows, others_above, count, others in (
-            (p, false - n / 2, positives, negatives),
-            (n, true - p / 2, negatives, positives),
-        )
-    )
-    # What one more row in a bin would add to the sum of the precisions at the positives.
-    reached = np.maximum(true + false, 1)
-    pull = p / reached**2
-    by_positive = centred(p, true / reached, positives) + at_or_below(pull * false)
-    return np.asarray(roc), total(p * by_positive**2 + n * at_or_below(pull * true) ** 2) / positives**2

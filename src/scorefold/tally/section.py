@@ -8,7 +8,7 @@ import numpy as np
 from ..counting.bins import Array, starts_of
 from ..counting.rows import kept, placed, places_by_code, sizes_by_code
 from ..counting.sums import add_totals
-from ..counting.table import Runs, Table
+from ..counting.table import Runs, Table, read_only
 from ..counting.totals import Totals
 from ..sources.batch import Rows
 from ..state import layout, thresholds
@@ -138,9 +138,9 @@ class SectionTally:
         if not len(scores):
             return
         runs = Runs(
-            _read_only(scores),
-            _read_only(labels),
-            _read_only(weights),
+            read_only(scores),
+            read_only(labels),
+            read_only(weights),
             starts,
             (grouped.groups * lines + line).ravel(),
         )
@@ -161,7 +161,7 @@ class SectionTally:
         return self._cuts[score_type]
 
     def _scatter(self, kind: str, runs: Runs) -> None:
-        row, share, part = 0, self._shares[kind], self._part(kind)
+        share, part = self._shares[kind], self._part(kind)
         budget = 0 if kind in layout.EXACT_KINDS else share * self._count * self._bins_widths[kind]
         own = budget <= _MOST_OWN_BINS
         tables = self._tables if own else self._shared.tables
@@ -169,9 +169,9 @@ class SectionTally:
             while True:
                 if part not in tables:
                     tables[part] = Table(self._section.bins[kind], self._weighted, budget)
-                row = tables[part].add(runs, row, share)
-                if row == len(runs.scores):
+                if not (left := tables[part].add(runs, share)):
                     return
+                runs = left
                 self._fold_bins(kind, tables)
 
     def _fold_bins(self, kind: str, tables: dict[Any, Table]) -> None:
@@ -188,10 +188,3 @@ class SectionTally:
 
     def _lock(self, kind: str) -> Any:
         return self._shared.lock(self._section.dimensions, kind)
-
-
-def _read_only(array: Array) -> Array:
-    """Arrow's arrays are read-only, and Numba would compile once more for those that are not."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -1,0 +1,210 @@
+"""A shortcut in front of the slots: plain counters for the bins that are known, and known to hold no tie.
+
+A row finds its counter by arithmetic alone, and is then loose in its bin, which is always true.
+Every other row passes through. So do all later rows of a bin whose samples show a tie.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .bins import MANTISSA, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array, Bins
+from .compiled import compiled, inlined, prefetch, scratch
+from .grid import ONE, key_of, locate
+from .log import BITS, MOST, Log, append
+from .scatter import BLOCK
+
+_ZONES = 3
+"""Bins are numbered without a jump only below 0, from there to 1, and from 1 on."""
+_FIRST, _SIZE, _BASE = range(3)
+_LINE = UNLABELED + 2
+"""A bin has a counter for each label, and then a print of its last sample."""
+_SAMPLED = (1 << 7) - 1
+_CLOSED = (1 << 16) - 1
+_SPARSEST = 4
+"""Counters also cover the gaps between bins, up to so many for each bin."""
+_FEWEST_TIED = 4
+_AHEAD = 32
+_PADDED = BLOCK + _AHEAD
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_U = np.uint64
+
+
+class Sieve(NamedTuple):
+    starts: Array
+    shifts: Array
+    witnesses: Array
+    """These three are of the bins that it was made from."""
+    windows: Array
+    """By histogram and zone: the first bin number that has counters, how many do, and where they are."""
+    counters: Array
+    """The first line is closed, and stands for all that is outside the windows."""
+
+    @classmethod
+    def of(cls, bins: Bins) -> "Sieve":
+        windows = np.zeros((len(bins) + 1, _ZONES, 3), np.uint64)
+        lines = _frame(bins.starts, bins.shifts, bins.witnesses, windows)
+        counters = np.full(lines * _LINE, _CLOSED, np.uint16)
+        made = cls(bins.starts, np.append(bins.shifts, 0), bins.witnesses, windows, counters)
+        _open(made, bins.mass)
+        return made
+
+
+@inlined
+def _zone(key: int) -> int:
+    return (key >= 0) + (key >= ONE)
+
+
+@inlined
+def _number(score: float, shift: int) -> np.uint64:
+    return _U(locate(key_of(score), shift)[1])
+
+
+@compiled
+def _frame(starts: Array, shifts: Array, witnesses: Array, windows: Array) -> int:
+    """Give each zone a window on its longest run of bins that lie close enough. Return the lines needed.
+
+    The first and last bin are left out, so that no row that the sieve takes can be a new extreme.
+    """
+    lines = 1
+    for histogram in range(len(shifts)):
+        shift, last = shifts[histogram], starts[histogram + 1] - 1
+        end = starts[histogram] + 1
+        while end < last and 0 < shift <= MANTISSA:
+            first, zone = end, _zone(key_of(witnesses[end]))
+            while end < last and _zone(key_of(witnesses[end])) == zone:
+                end += 1
+            window, widest, low, most = windows[histogram, zone], _U(_SPARSEST * (end - first)), first, 0
+            lowest = _number(witnesses[low], shift)
+            for high in range(first, end):
+                highest = _number(witnesses[high], shift)
+                while highest - lowest >= widest:
+                    low += 1
+                    lowest = _number(witnesses[low], shift)
+                if high - low >= most:
+                    most, window[_FIRST], window[_SIZE] = high - low + 1, lowest, highest - lowest + _U(1)
+            window[_BASE] = lines
+            lines += int(np.int64(window[_SIZE]))
+    return lines
+
+
+@inlined
+def _find(scores: Array, sieve: Sieve, histogram: int, places: Array) -> None:
+    """Write where each score's line of counters begins."""
+    histogram = min(histogram, len(sieve.shifts) - 1)  # The last stands for those that are new.
+    shift, own = min(sieve.shifts[histogram], MANTISSA), sieve.windows[histogram]
+    below, between, above = _window(own, 0), _window(own, 1), _window(own, 2)
+    for i in range(len(scores)):
+        key = key_of(scores[i])
+        first, size, base = below if key < 0 else between if key < ONE else above
+        offset = _number(scores[i], shift) - first
+        places[i] = (base + offset) * _U(_LINE) if offset < size else _U(0)
+
+
+@inlined
+def _window(windows: Array, zone: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    return windows[zone, _FIRST], windows[zone, _SIZE], windows[zone, _BASE]
+
+
+@compiled
+def _open(sieve: Sieve, mass: Array) -> None:
+    places = scratch(BLOCK, np.uint32)
+    for histogram in range(len(sieve.starts) - 1):
+        end = sieve.starts[histogram + 1]
+        for first in range(sieve.starts[histogram], end, BLOCK):
+            own = mass[first : min(first + BLOCK, end)]
+            _find(sieve.witnesses[first : first + len(own)], sieve, histogram, places)
+            for i in range(len(own)):
+                tied = own[i, TIED_NEGATIVE] + own[i, TIED_POSITIVE]
+                if places[i] and (tied < _FEWEST_TIED or 4 * tied < own[i, 0] + own[i, 1]):
+                    for c in range(_LINE):
+                        sieve.counters[places[i] + c] = 0
+
+
+@inlined
+def _move(counters: Array, line: int, owner: int, score: float, log: Log) -> None:
+    counts = 0
+    for label in range(UNLABELED + 1):
+        counts += int(counters[line + label]) << BITS * label
+    append(log, owner, key_of(score), counts)
+
+
+@inlined
+def _sample(counters: Array, place: int, owner: int, score: float, log: Log) -> bool:
+    """Look at a row whose counter has come round, and tell whether it is taken.
+
+    A bin is closed when two samples in a row are equal.
+    """
+    line = place - place % _LINE
+    mark = np.uint16(_U(key_of(score)) * _MIXER >> _U(48))
+    tied = mark == counters[line + _LINE - 1]
+    if tied or counters[place] == MOST:
+        if log.used[0] + BLOCK > len(log.owners):
+            return False
+        _move(counters, line, owner, score, log)
+        for label in range(UNLABELED + 1):
+            counters[line + label] = _CLOSED if tied else 0
+    counters[line + _LINE - 1] = mark
+    counters[place] += not tied
+    return not tied
+
+
+@inlined
+def _count(places: Array, first: int, end: int, counters: Array) -> int:
+    """Count rows up to the next one that needs a look."""
+    place, following = places[first], places[first + 1]
+    for i in range(_U(first), _U(end)):
+        prefetch(counters, places[i + _U(_AHEAD)])
+        own, place, following = place, following, places[i + _U(2)]
+        count = counters[own]
+        if count & _SAMPLED == _SAMPLED:
+            return int(np.int64(i))
+        counters[own] = count + 1
+    return end
+
+
+@compiled
+def sift(
+    scores: Array, labels: Array, starts: Array, histograms: Array, sieve: Sieve, log: Log, passed: Array
+) -> int:
+    """Count the rows that it can. List the others in `passed`, and return how many they are."""
+    places, counters = scratch(_PADDED, np.uint32), sieve.counters
+    for i in range(len(places)):
+        places[i] = 0
+    run = owner = others = 0
+    for row in range(0, len(scores), BLOCK):
+        size, done = min(BLOCK, len(scores) - row), 0
+        while done < size:
+            while starts[run + 1] <= row + done:
+                run += 1
+            end = min(size, starts[run + 1] - row)
+            _find(scores[row + done : row + end], sieve, histograms[run], places[done:])
+            done = end
+        codes = labels[row : row + size]
+        for i in range(size):
+            places[i] += codes[i]
+        done = _count(places, 0, size, counters)
+        while done < size:
+            at, place = row + done, int(places[done])
+            while starts[owner + 1] <= at:
+                owner += 1
+            if counters[place] == _CLOSED or not _sample(counters, place, histograms[owner], scores[at], log):
+                passed[others] = at
+                others += 1
+            done = _count(places, done + 1, size, counters)
+    return others
+
+
+@compiled
+def drain(sieve: Sieve, first: int, end: int, log: Log) -> None:
+    """Append the counts of the histograms `first:end` to a log that has space for all their bins."""
+    places, counters = scratch(BLOCK, np.uint32), sieve.counters
+    for histogram in range(first, min(end, len(sieve.starts) - 1)):
+        last = sieve.starts[histogram + 1]
+        for start in range(sieve.starts[histogram], last, BLOCK):
+            witnesses = sieve.witnesses[start : min(start + BLOCK, last)]
+            _find(witnesses, sieve, histogram, places)
+            for i in range(len(witnesses)):
+                line = int(places[i])
+                if counters[line] != _CLOSED and counters[line] | counters[line + 1] | counters[line + 2]:
+                    _move(counters, line, histogram, witnesses[i], log)
