@@ -13,7 +13,8 @@ from ..errors import ChangedError
 from ..state.layout import PAIR
 from ..state.state import State
 from ..tally import Shared, Tally
-from ..tally.section import SectionTally
+from ..tally.blocks import Blocks
+from ..tally.histograms import Histograms
 from .guide import Guide
 
 Sink: TypeAlias = Callable[[int, Array], None]
@@ -23,7 +24,7 @@ Sink: TypeAlias = Callable[[int, Array], None]
 def tallies(outline: State, guide: Guide, sink: Sink) -> Callable[[], Tally]:
     """Return what makes each thread's tally."""
     state, shared = outline.copy(), Shared()
-    return lambda: Tally(state, shared, partial(_Collector, _Staging(guide, sink)))
+    return lambda: Tally(state, shared, partial(_Passing, _Staging(guide, sink)))
 
 
 class _Staging:
@@ -53,9 +54,9 @@ class _Staging:
             self._filled[bucket] = 0
 
 
-class _Collector(SectionTally):
-    def __init__(self, staging: _Staging, *arguments: Any) -> None:
-        super().__init__(*arguments)
+class _Passing(Blocks):
+    def __init__(self, staging: _Staging, state: State, weighted: bool, shared: Shared) -> None:
+        super().__init__(state, weighted, shared, partial(_Collector, staging))
         self._staging = staging
 
     def fold(self) -> None:
@@ -64,7 +65,13 @@ class _Collector(SectionTally):
     def _add_totals(self, kind: str, runs: Runs, score_type: str) -> None:
         """The first pass has these."""
 
-    def _scatter(self, kind: str, runs: Runs) -> None:
+
+class _Collector(Histograms):
+    def __init__(self, staging: _Staging, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._staging = staging
+
+    def add(self, kind: str, runs: Runs) -> None:
         known = self._staging.guide.histograms.get((self._section.dimensions, kind))
         if known is None:
             return

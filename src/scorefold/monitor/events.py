@@ -112,14 +112,15 @@ class Intake:
         columns = {name: part.columns[f"where {name}"] for name in where.columns}
         try:
             try:
-                rows = where.rows(columns, part.untyped)
+                passed = where.rows(columns, part.untyped)
             except FAULTS:  # One stray word among JSON's numbers makes text of them all.
-                rows = where.rows(columns, columns.keys())
+                passed = where.rows(columns, columns.keys())
         except FAULTS as error:
             self._unfit += part.size == 1
             if self._unfit > _MOST_UNFIT and not self._counts["predictions"] + self._counts["filtered"]:
                 raise _UnfitError(error) from None
             raise ColumnError("where", str(error).partition(". Write")[0] or reason(error)) from None
+        rows = np.flatnonzero(passed)
         self._counts["filtered"] += part.size - len(rows)
         return part.taken(rows)
 

@@ -102,16 +102,14 @@ def _count(tally: Tally, rows: Array, labels: Array, plan: Plan, slices: Sequenc
         return codes if settings.multilabel else codes[0]
 
     score_type, names = SCORE_TYPES[kinds[0] if len(rows) else 0], rows.dtype.names or ()
-    labels, scores, keys = coded(labels), None, []
+    labels, scores, keys = coded(labels), None, None
     if score_type:
         scores = np.ascontiguousarray(rows["scores"].T, np.float64 if score_type == "float64" else np.float32)
         scores = scores[0] if settings.task == "binary" else scores
     predictions = coded(rows["predictions"]) if "predictions" in names else None
     weights = unsampled(rows["weights"].copy() if "weights" in names else None, labels, settings)
     if settings.by:
-        found = categories(rows["slice"].astype(np.int32), "").mapped(slices.__getitem__)
-        keys = [found._replace(values=[(key[i],) for key in found.values]) for i in range(len(settings.by))]
-        keys += [found] * (len(settings.by) > 1)
+        keys = categories(rows["slice"].astype(np.int32), "").mapped(slices.__getitem__)
     tally.add(
         Batch(Rows(labels, scores, predictions, weights), score_type, keys, plan.negative, ignored=ignored)
     )

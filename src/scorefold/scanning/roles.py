@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import ColumnError, InputError, SettingsError, quoted
 from ..sources.batch import slice_role
-from ..sources.columns import as_column, categories, take
+from ..sources.columns import as_column, categories, kept_rows
 from ..sources.source import Piece, Wanted
 from ..state.values import from_text
 from ..tally import Counter
@@ -54,9 +54,11 @@ class Roles:
         """Keep the rows that pass the filter."""
         if not self.where:
             return piece
-        rows = self.where.rows(piece.columns, piece.untyped)
-        columns = {name: take(as_column(piece.columns[name], name), rows) for name in self.wanted().counted}
-        return piece._replace(columns=columns, place=lambda row: piece.place(int(rows[row])))
+        mask = self.where.rows(piece.columns, piece.untyped)
+        columns = {
+            name: kept_rows(as_column(piece.columns[name], name), mask) for name in self.wanted().counted
+        }
+        return piece._replace(columns=columns, place=lambda row: piece.place(int(mask.nonzero()[0][row])))
 
     def arguments(self, piece: Piece, role: str) -> Any:
         columns = {name: piece.columns[name] for name in self.columns[role]}

@@ -1,6 +1,7 @@
 """Checking a batch. Nothing is counted until all of it has passed."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +35,8 @@ class Rows(NamedTuple):
 class Batch(NamedTuple):
     rows: Rows
     score_type: str
-    keys: list[Categories]
-    """Each row's key in every section but the whole."""
+    keys: Categories | None
+    """Each row's key in the cross of all dimensions. The many values of a single one may be left in Arrow."""
     negative: Value
     ids: Array | None = None
     kept: Array | None = None
@@ -90,7 +91,7 @@ def plain_batch(labels: Any, scores: Any, settings: Settings, negative: Value) -
     codes = LabelCoder(settings, negative).numeric(labels) if scores.dtype.char in "fd" else None
     if codes is None:
         return None
-    return Batch(Rows(codes, scores, None, None), _SCORE_TYPES[scores.itemsize], [], negative)
+    return Batch(Rows(codes, scores, None, None), _SCORE_TYPES[scores.itemsize], None, negative)
 
 
 def gather(settings: Settings, given: dict[str, Any]) -> dict[str, Column]:
@@ -162,7 +163,7 @@ def check(columns: dict[str, Column], settings: Settings, negative: Value, stric
     rows = Rows(labels, scores, predictions, unsampled(weights, labels, settings))
     if strict:
         _refuse_missing(rows, settings)
-    keys = _keys(columns, settings) if settings.by or settings.every else []
+    keys = _keys(columns, settings) if settings.by or settings.every else None
     ids = id_numbers(columns["ids"]) if "ids" in columns else None
     return Batch(rows, score_type, keys, coder.negative, ids)
 
@@ -252,17 +253,14 @@ def _refuse_missing(rows: Rows, settings: Settings) -> None:
                 raise ColumnError(role, problem, int(np.argmax(np.atleast_2d(missing).any(axis=0))))
 
 
-def _keys(columns: dict[str, Column], settings: Settings) -> list[Categories]:
-    alone = [categories(columns[slice_role(name)], slice_role(name)) for name in settings.by]
+def _keys(columns: dict[str, Column], settings: Settings) -> Categories:
+    single = len(layout.dimensions(settings)) == 1
+    alone = [categories(columns[slice_role(name)], slice_role(name), single) for name in settings.by]
     if settings.windows:
         alone.append(window_starts(columns["time"], settings.windows))
-    alone = [Categories(codes, list(zip(all_plain(values)))) for codes, values in alone]
-    if len(layout.dimensions(settings)) == 1:
-        return alone
-    cross = alone[0]
-    for other in alone[1:]:
-        cross = crossed(cross, other)
-    return [*alone, cross]
+    if not isinstance(alone[0].values, list):
+        return alone[0]
+    return reduce(crossed, (Categories(codes, list(zip(all_plain(values)))) for codes, values in alone))
 
 
 def _type_name(values: Any) -> str:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..counting.bins import Array
-from ..counting.rows import looked_up, sizes_by_code, with_gaps
+from ..counting.rows import kept, looked_up, sizes_by_code, with_gaps
 from ..errors import ColumnError, quoted
 from ..state.storage import reason
 
 _DENSE_RANGE = 1 << 16
 _SAMPLE_ROWS = 1 << 13
+_FEW = 256
 _VIEWED = {pa.int8(), pa.uint8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()}
 
 
@@ -111,8 +112,14 @@ def nulls_as_nan(column: Any, kind: type) -> Array:
         return column.to_numpy(zero_copy_only=False)
     valid, values = column.buffers()
     rows = slice(column.offset, column.offset + len(column))
-    present = np.unpackbits(np.frombuffer(valid, np.uint8), count=rows.stop, bitorder="little")
-    return with_gaps(np.frombuffer(values, column[:0].to_numpy().dtype, rows.stop)[rows], present[rows], kind)
+    values = np.frombuffer(values, column[:0].to_numpy().dtype, rows.stop)[rows]
+    return with_gaps(values, unpacked(valid, column), kind)
+
+
+def unpacked(bits: Any, column: Any) -> Array:
+    """Read a column's buffer of one bit a row, several times as fast as Arrow and Polars."""
+    every = np.unpackbits(np.frombuffer(bits, np.uint8), count=column.offset + len(column), bitorder="little")
+    return every[column.offset :].view(bool)
 
 
 def length(column: Column) -> int:
@@ -125,7 +132,8 @@ def take(column: Column, rows: Array) -> Column:
     if isinstance(column, dict):
         return {name: take(part, rows) for name, part in column.items()}
     if isinstance(column, Categories):
-        return _compact(column.codes[rows], len(column.values), lambda used: [column.values[i] for i in used])
+        codes, used = _compact(column.codes[rows], len(column.values))
+        return Categories(codes, [column.values[code] for code in used.tolist()])
     column = viewed(column)
     return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
 
@@ -150,8 +158,11 @@ def one_dimensional(column: Column, role: str) -> Column:
     raise ColumnError(role, f"{shape}, but one value a row is needed.{remedy}")
 
 
-def categories(column: Column, role: str) -> Categories:
-    """Find a column's distinct values. Null is one of them."""
+def categories(column: Column, role: str, in_arrow: bool = False) -> Categories:
+    """Find a column's distinct values. Null is one of them.
+
+    With `in_arrow`, many values that are text or integers come as an Arrow array instead of a list.
+    """
     column = one_dimensional(column, role)
     if isinstance(column, Categories):
         return column
@@ -160,7 +171,7 @@ def categories(column: Column, role: str) -> Categories:
     if isinstance(column, pa.Array):
         if not pa.types.is_integer(column.type) or column.null_count:
             try:
-                return _arrow_categories(column)
+                return _arrow_categories(column, in_arrow)
             except (OverflowError, pa.ArrowNotImplementedError) as error:
                 raise ColumnError(
                     role, f"has {column.type} values that cannot be used ({reason(error)})."
@@ -170,9 +181,11 @@ def categories(column: Column, role: str) -> Categories:
         lowest, highest = int(column.min()), int(column.max())
         if highest - lowest < max(len(column), _DENSE_RANGE if len(column) > 1024 else 256):
             codes = np.subtract(column, column.dtype.type(lowest), dtype=np.int32, casting="unsafe")
-            return _compact(codes, highest - lowest + 1, lambda used: [lowest + code for code in used])
+            codes, used = _compact(codes, highest - lowest + 1)
+            values = np.add(used, column.dtype.type(lowest), dtype=column.dtype, casting="unsafe")
+            return Categories(codes, pa.array(values) if in_arrow and len(used) > _FEW else values.tolist())
     if column.dtype.kind in "iufb" and len(column) > 256:
-        return _arrow_categories(pa.array(column))
+        return _arrow_categories(pa.array(column), in_arrow)
     items = list(column) if column.dtype.kind == "M" else column.tolist()
     try:
         numbers = {value: number for number, value in enumerate(dict.fromkeys(items))}
@@ -181,7 +194,7 @@ def categories(column: Column, role: str) -> Categories:
     return Categories(np.fromiter(map(numbers.__getitem__, items), np.int32, len(items)), list(numbers))
 
 
-def _arrow_categories(column: Any) -> Categories:
+def _arrow_categories(column: Any, in_arrow: bool) -> Categories:
     if isinstance(column, pa.ExtensionArray):
         return categories(np.fromiter(column.to_pylist(), object, len(column)), "")
     if pa.types.is_float16(column.type):
@@ -192,29 +205,44 @@ def _arrow_categories(column: Any) -> Categories:
     dictionary, codes = encoded.dictionary, encoded.indices.cast(pa.int32())
     if codes.null_count:
         codes = codes.fill_null(len(dictionary))
+    codes, used = _compact(codes.to_numpy(), len(dictionary) + bool(encoded.null_count))
+    if len(used) != len(dictionary) or used[-1] == len(dictionary):
+        dictionary = _with_offsets(dictionary).take(pa.array(used, mask=used == len(dictionary)))
+    plain = pa.types.is_integer(dictionary.type) or dictionary.type in (pa.string(), pa.large_string())
+    return Categories(
+        codes, dictionary if in_arrow and plain and len(used) > _FEW else dictionary.to_pylist()
+    )
 
-    def values(used: list[int]) -> list[Any]:
-        if 2 * len(used) < len(dictionary):
-            return [dictionary[code].as_py() if code < len(dictionary) else None for code in used]
-        every = [*dictionary.to_pylist(), None]
-        return every[: len(used)] if used[-1] < len(used) else [every[code] for code in used]
 
-    return _compact(codes.to_numpy(), len(dictionary) + bool(encoded.null_count), values)
+def _with_offsets(column: Any) -> Any:
+    """Arrow cannot take rows from the views in which Polars holds text."""
+    kinds = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return column.cast(kinds[column.type]) if column.type in kinds else column
 
 
-def _compact(codes: Array, count: int, values: Callable[[list[int]], list[Any]]) -> Categories:
-    """Drop the codes that no row has."""
-    present = sizes_by_code(codes[:_SAMPLE_ROWS], count) > 0
-    if len(codes) > _SAMPLE_ROWS and not present.all():
+def _compact(codes: Array, count: int) -> tuple[Array, Array]:
+    """Drop the codes that no row has. Return the new codes, and the old one that each stands for."""
+    present = sizes_by_code(codes[: max(_SAMPLE_ROWS, 16 * count)], count) > 0
+    if len(codes) > max(_SAMPLE_ROWS, 16 * count) and not present.all():
         present = sizes_by_code(codes, count) > 0
-    used = np.flatnonzero(present).tolist()
-    if used and used[-1] >= len(used):
+    used = np.flatnonzero(present)
+    if len(used) and used[-1] >= len(used):
         codes = looked_up(np.cumsum(present, dtype=np.int32) - 1, codes)
-    return Categories(codes, values(used))
+    return codes, used
 
 
 def crossed(left: Categories, right: Categories) -> Categories:
     """Pair two columns whose values are tuples, by joining those."""
-    width = len(right.values)
-    pairs = categories(left.codes.astype(np.int64) * width + right.codes, "")
-    return pairs.mapped(lambda pair: left.values[pair // width] + right.values[pair % width])
+    width, count = len(right.values), len(left.values) * len(right.values)
+    pairs = np.multiply(left.codes, width, dtype=np.int32 if count < 1 << 31 else np.int64)
+    pairs += right.codes
+    codes, used = _compact(pairs, count) if count <= len(pairs) else categories(pairs, "")
+    firsts, seconds = (part.tolist() for part in np.divmod(used, width))
+    return Categories(codes, [left.values[i] + right.values[j] for i, j in zip(firsts, seconds, strict=True)])
+
+
+def kept_rows(column: Column, mask: Array) -> Column:
+    column = viewed(column)
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.char in "?bBhHiIlLqQfd":
+        return kept(column, mask)
+    return take(column, np.flatnonzero(mask))

@@ -51,7 +51,7 @@ class Encoded(Source):
 
     def _guarded(self, stream: Stream, wanted: Wanted) -> Stream:
         """Add the partition keys to each piece, and name this file in any failure."""
-        keys = self._keys(wanted.names)
+        keys = self._keys(wanted.names) if self._partitions else {}
 
         def finish(make: Callable[[], Piece]) -> Piece:
             piece = make()

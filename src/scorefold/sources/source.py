@@ -1,7 +1,8 @@
 """What every reader is asked for, and what it hands back."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -29,17 +30,19 @@ class Wanted:
     """Whether columns may be absent, as long as not all are."""
     needed: tuple[str, ...] = ()
     """Those that a source with a header or schema must have all the same."""
+    memory: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
+    """What a reader has worked out for one source, and may use for the next."""
 
     def among(self, paths: Iterable[Path]) -> list[str]:
         """Return the names that a source with these columns has to have."""
         found = [name for name, own in matches(self.names, paths).items() if own] if self.lenient else []
         return list(dict.fromkeys([*self.needed, *found])) or self.names
 
-    @property
+    @cached_property
     def counted(self) -> list[str]:
         return list(dict.fromkeys(self.labels + self.numbers + self.slices + self.varied))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.counted + (self.where.columns if self.where else [])))
 

@@ -18,7 +18,7 @@ from ..counting.bins import Array
 from ..errors import SettingsError, option, quoted
 from ..state.storage import reason
 from ..state.values import MISSING_TEXT
-from .columns import Categories, as_column
+from .columns import Categories, as_column, unpacked
 
 _MIRRORED: dict[Any, Any] = {
     operator.lt: operator.gt,
@@ -130,13 +130,14 @@ class Filter:
         )
 
     def rows(self, columns: Mapping[str, Any], untyped: Collection[str]) -> Array:
-        """Return the numbers of the rows that pass."""
+        """Tell which rows pass."""
         try:
             frame = pl.DataFrame([_series(name, columns[name]) for name in self.columns])
             passed = frame.select(self._expression(self._tree, frame, untyped)).to_series()
             if passed.dtype != pl.Boolean or len(passed) != len(frame):
                 raise TypeError("it is not true or false for each row")
-            return np.flatnonzero(passed.fill_null(False).to_numpy())
+            bits = (passed.fill_null(False) if passed.null_count() else passed).to_arrow()
+            return unpacked(bits.buffers()[1], bits)
         except _FAILURES as error:
             raise self._refusal(error) from None
 

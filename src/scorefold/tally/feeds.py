@@ -13,6 +13,8 @@ from ..state import layout
 from ..state.layout import CLASS, CONFUSION, MICRO, RANK, ROW
 from ..state.settings import Settings
 
+_EVERY_ROW = np.broadcast_to(True, 1 << 30)
+
 
 class Feed(NamedTuple):
     """Scores with binary labels. Each line of the arrays is one class; rows run along it."""
@@ -35,7 +37,7 @@ class Gaps(NamedTuple):
 
 def find_gaps(rows: Rows, settings: Settings) -> Gaps:
     labels, scores, predictions, _ = rows
-    missing, everywhere = missing_code(settings), np.broadcast_to(True, labels.shape[-1])
+    missing, everywhere = missing_code(settings), _EVERY_ROW[: labels.shape[-1]]
     label: Any = None
     score: Any = None
     decision: Any = None

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..counting.bins import Array
 from ..counting.rows import looked_up
 from ..errors import ColumnError
 from ..sources.batch import Batch, Rows, checked_batch
@@ -14,9 +15,10 @@ from ..state import layout
 from ..state.ids import united
 from ..state.state import State
 from ..state.values import label_key
-from .feeds import counters, find_gaps, log_odds
+from .blocks import Blocks
+from .feeds import log_odds
+from .groups import Groups
 from .ids import IdTally
-from .section import SectionTally
 from .shared import Shared
 
 _BLOCK_CELLS = 1 << 20
@@ -37,16 +39,13 @@ class Tally:
     """Several tallies may feed one state, each from its own thread, given the same `Shared`."""
 
     def __init__(
-        self,
-        state: State,
-        shared: Shared | None = None,
-        section_tally: Callable[..., SectionTally] = SectionTally,
+        self, state: State, shared: Shared | None = None, blocks: Callable[..., Blocks] = Blocks
     ) -> None:
-        self._section_tally = section_tally
+        self._make_blocks, self._groups = blocks, Groups(state)
         self._ids: IdTally | None = None
         self._state, self._settings, self._shared = state, state.settings, shared or Shared()
         self._lock = self._shared.lock()
-        self._sections: list[SectionTally] = []
+        self._blocks: Blocks | None = None
         self._staged: dict[tuple[str, bool, bool], list[list[Any]]] = defaultdict(list)
         self._staged_cells = self._ignored = 0
         self._weighted = False
@@ -60,7 +59,7 @@ class Tally:
         rows = batch.rows
         if batch.ids is not None and not self._ids:
             self._ids = IdTally(self._state.tags)
-        groups = self._admit(batch) if batch.keys or batch.negative is not self._state.negative else []
+        groups = self._admit(batch) if batch.keys or batch.negative is not self._state.negative else None
         self._ignored += batch.ignored
         if batch.ids is not None and self._ids:
             self._ids.add(batch.ids)
@@ -72,7 +71,7 @@ class Tally:
             scores = None if rows.scores is None else rows.scores.copy()
             weights = None if rows.weights is None else rows.weights.copy()
             staged = self._staged[batch.score_type, rows.predictions is None, weights is None]
-            staged.append([rows.labels, scores, rows.predictions, weights, *groups])
+            staged.append([rows.labels, scores, rows.predictions, weights, groups])
             self._staged_cells += cells
             if self._staged_cells >= _STAGED_CELLS or len(staged) >= _STAGED_BATCHES:
                 self._count_staged()
@@ -91,24 +90,19 @@ class Tally:
                 whole.counters[0, layout.IGNORED] += self._ignored
                 self._ignored = 0
 
-    def _admit(self, batch: Batch) -> list[Any]:
-        """Enter a batch's negative label and keys into the state. Return each row's groups."""
+    def _admit(self, batch: Batch) -> Array | None:
+        """Enter a batch's negative label and keys into the state. Return each row's group."""
         state, negative = self._state, batch.negative
         with self._lock:
             if None not in (negative, state.negative) and label_key(negative) != label_key(state.negative):
                 raise ColumnError("labels", stray_label(negative, [], self._settings, state.negative))
-            sections = list(state.sections.values())[1:]
-            found = [section.find(keys.values) for section, keys in zip(sections, batch.keys, strict=True)]
-            for section, (_, new) in zip(sections, found, strict=True):
-                layout.check_size(self._settings, section.dimensions, len(section.groups) + len(new))
-            for section, (_, new) in zip(sections, found, strict=True):
-                section.groups.update(new)
+            numbers = self._groups.numbers(batch.keys.values if batch.keys else [])
             if state.negative is None:
                 state.negative = negative
-        return [
-            looked_up(numbers.astype(np.int32), keys.codes)
-            for (numbers, _), keys in zip(found, batch.keys, strict=True)
-        ]
+        if not batch.keys:
+            return None
+        codes = batch.keys.codes
+        return np.broadcast_to(numbers, len(codes)) if len(numbers) == 1 else looked_up(numbers, codes)
 
     def _count_staged(self) -> None:
         while self._staged:
@@ -117,10 +111,10 @@ class Tally:
                 None if parts[0] is None else np.concatenate(parts, axis=-1)
                 for parts in zip(*staged, strict=True)
             ]
-            self._count(Rows(*arrays[:4]), arrays[4:], score_type)
+            self._count(Rows(*arrays[:4]), arrays[4], score_type)
         self._staged_cells = 0
 
-    def _count(self, rows: Rows, groups: list[Any], score_type: str) -> None:
+    def _count(self, rows: Rows, groups: Array | None, score_type: str) -> None:
         state, settings = self._state, self._settings
         logits = settings.logits and settings.task == "multiclass" and rows.scores is not None
         score_type = "float64" if logits else score_type
@@ -130,10 +124,8 @@ class Tally:
         with self._lock:
             state.weighted |= self._weighted
             state.score_types |= {score_type} - {""}
-        if not self._sections:
-            self._sections = [
-                self._section_tally(state, names, self._weighted, self._shared) for names in state.sections
-            ]
+            parents = self._groups.parents()
+        self._blocks = self._blocks or self._make_blocks(state, self._weighted, self._shared)
         step = max(_BLOCK_CELLS // settings.width, 1)
         for start in range(0, rows.labels.shape[-1], step):
             part = slice(start, start + step)
@@ -141,13 +133,9 @@ class Tally:
             if logits:
                 arrays[1] = log_odds(arrays[1])
             arrays = [None if array is None else np.ascontiguousarray(array) for array in arrays]
-            block = Rows(*arrays)
-            gaps = find_gaps(block, settings)
-            counted = list(counters(block, gaps, settings))
-            for section, numbers in zip(self._sections, [None, *groups], strict=True):
-                section.count(block, gaps, counted, None if numbers is None else numbers[part], score_type)
+            self._blocks.count(Rows(*arrays), None if groups is None else groups[part], parents, score_type)
 
     def _fold(self) -> None:
-        while self._sections:
-            self._sections[-1].fold()
-            self._sections.pop()
+        if self._blocks:
+            self._blocks.fold()
+            self._blocks = None
