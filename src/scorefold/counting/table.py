@@ -125,7 +125,7 @@ class Table:
             return  # A few rows are cheaper to sort than many slots are to clear and search.
         # Where slices arrive one after another, each would otherwise learn its grid through the log.
         for i in np.flatnonzero((ends - starts > max(2 * share, _SHORTEST_PROBE)) & (shifts == 0)):
-            shifts[i], occupied = probe(runs.scores[starts[i] : min(ends[i], starts[i] + 8 * share)], share)
+            shifts[i], occupied = probe(runs.scores[starts[i] : min(ends[i], starts[i] + 4 * share)], share)
             sizes[i] = max(sizes[i], occupied + occupied // 4)
         rooms = np.minimum(sizes + sizes // 4 + 4096 // len(self._rooms) + 4, share + share // 4)
         # At most half full, longer than the stride of the search, and of a size that it does not divide.

@@ -55,20 +55,22 @@ def of(points: Points | None, count: int, logits: bool) -> Calibration:
     edges = np.linspace(0, 1, count + 1)
     low, high = (as_probabilities(end, logits) for end in points.ranges)
     p, n = points.mass(POSITIVE), points.mass(NEGATIVE)
-    first, last = (np.searchsorted(edges[1:-1], end) for end in (low, high))
+    first, last = (_places(edges[1:-1], end) for end in (low, high))
     cut = np.flatnonzero(first != last)
 
     def sums(places: Array, p: Array, n: Array, low: Array, high: Array) -> Array:
-        return np.stack([np.bincount(places, own, count) for own in (p, n, (p + n) * low, (p + n) * high)])
+        out, firsts, rows = np.zeros((4, count)), np.flatnonzero(np.diff(places, prepend=-1) != 0), p + n
+        out[:, places[firsts]] = [np.add.reduceat(own, firsts) for own in (p, n, rows * low, rows * high)]
+        return out
 
     # The values take a histogram bin that the table cuts as lying below the cut.
     doubted = sums(first[cut], p[cut], n[cut], low[cut], np.minimum(high[cut], edges[first[cut] + 1]))
-    tied_p, tied_n = (tied[cut] for tied in points.ties())
+    tied_p, tied_n = points.ties(cut)
     loose_p, loose_n = np.maximum(p[cut] - tied_p, 0), np.maximum(n[cut] - tied_n, 0)
     inside, witnesses = first == last, as_probabilities(points.witnesses[cut], logits)
     sure = sums(first, p * inside, n * inside, low, high)
     value_p, value_n, *value_scores = sure + doubted
-    p, n, least, most = sure + sums(np.searchsorted(edges[1:-1], witnesses), tied_p, tied_n, *[witnesses] * 2)
+    p, n, least, most = sure + sums(_places(edges[1:-1], witnesses), tied_p, tied_n, *[witnesses] * 2)
     places = np.arange(count)[:, None]
     reach = (first[cut] <= places) & (places <= last[cut])
     more_p, more_n = reach @ loose_p, reach @ loose_n
@@ -95,6 +97,12 @@ def of(points: Points | None, count: int, logits: bool) -> Calibration:
             ends = sampling.NO_INTERVAL if points.weighted else ends
             bins.append(CalibrationBin(k / count, (k + 1) / count, size, positives, score, observed, ends))
     return Calibration(bins, ece)
+
+
+def _places(cuts: Array, falling: Array) -> Array:
+    """Count the cuts below each score, by searching for the few cuts instead of the many scores."""
+    sizes = np.diff(np.searchsorted(falling[::-1], cuts, "right"), prepend=0, append=len(falling))
+    return np.repeat(np.arange(len(cuts), -1, -1), sizes[::-1])
 
 
 def _bounded(value: Array, lower: Array, upper: Array) -> list[Bounded]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from .separation import check_share
 Merit = Callable[[Array, Array], Array]
 """Rates the points with these true and false positives. Those that do not qualify get NaN."""
 AIMS = "f1, f2, precision>=0.9, recall>=0.8, fpr<=0.01, cost=1:20, top=500 or top=1%"
+_ROUNDINGS = [[Context(digits, way) for way in (None, ROUND_FLOOR, ROUND_CEILING)] for digits in range(1, 18)]
 
 
 class Choice(NamedTuple):
@@ -142,10 +143,9 @@ def _short_numbers(low: float, high: float) -> Iterator[float]:
     yield 0.0
     anchors = [float(anchor) for anchor in (low / 2 + high / 2, high, low) if math.isfinite(anchor)]
     anchors += [anchor + step * max(abs(anchor), 1) for anchor in anchors[:1] for step in (0.5, -0.5)]
-    for digits in range(1, 18):
-        for anchor in anchors:
-            for rounding in (None, ROUND_FLOOR, ROUND_CEILING):
-                yield float(Context(digits, rounding).create_decimal_from_float(anchor))
+    exact = list(map(Decimal.from_float, anchors))
+    for contexts in _ROUNDINGS:
+        yield from (float(context.create_decimal(anchor)) for anchor in exact for context in contexts)
     yield from (1.0, -1.0, high, low)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from ..counting.bins import NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array, Bins
 from .counts import Counts
 
+_ALL = slice(None)
+
 
 class Path(NamedTuple):
     """A ROC curve in rows, straight between its corners."""
@@ -31,14 +33,18 @@ class Points:
         labeled = self.bins.mass[:, POSITIVE] + self.bins.mass[:, NEGATIVE] > 0
         return slice(None, None, -1) if self.everyone or labeled.all() else np.flatnonzero(labeled)[::-1]
 
-    def mass(self, column: int) -> Array:
-        """Return a column of `Bins.mass` from the highest bin down."""
-        return np.ascontiguousarray(self.bins.mass[self._kept, column])
+    def mass(self, column: int, bins: Array | slice = _ALL) -> Array:
+        """Return a column of `Bins.mass` from the highest bin down, or some bins of that."""
+        column_of = self.bins.mass[:, column]
+        kept = self._kept
+        return np.ascontiguousarray(
+            column_of[kept][bins] if isinstance(kept, slice) else column_of[kept[bins]]
+        )
 
-    def ties(self) -> tuple[Array, Array]:
-        """Return each bin's positives and negatives that are known to have its witness score."""
+    def ties(self, bins: Array | slice = _ALL) -> tuple[Array, Array]:
+        """Return the bins' positives and negatives that are known to have their witness score."""
         columns = (TIED_POSITIVE, TIED_NEGATIVE) if self.bins.shifts[0] else (POSITIVE, NEGATIVE)
-        return self.mass(columns[0]), self.mass(columns[1])
+        return self.mass(columns[0], bins), self.mass(columns[1], bins)
 
     @cached_property
     def witnesses(self) -> Array:
@@ -75,16 +81,15 @@ class Points:
 
     def counts(self, point: int) -> Counts:
         tp, fp = self.tp[point].item(), self.fp[point].item()
-        fn, tn = (type(tp)(self.mass(label)[point:].sum()) for label in (POSITIVE, NEGATIVE))
+        fn, tn = (type(tp)(self.mass(label, slice(point, None)).sum()) for label in (POSITIVE, NEGATIVE))
         return Counts(tp, fp, fn, tn)
 
-    @cached_property
-    def paths(self) -> tuple[Path, Path, Path]:
-        """The curve with each bin as one tie, then the lowest and the highest that it can be."""
-        middle = Path(self.fp.astype(np.float64), self.tp.astype(np.float64))
+    def paths(self, first: int, last: int) -> tuple[Path, Path, Path]:
+        """Return the curve between two points with each bin as one tie, then the lowest and the highest."""
+        middle = Path(*(side[first : last + 1].astype(np.float64) for side in (self.fp, self.tp)))
         if not self.bins.shifts[0]:
             return middle, middle, middle
-        tied_positives, tied_negatives = self.ties()
+        tied_positives, tied_negatives = self.ties(slice(first, last))
 
         def corners(leading: Array, tied_leading: Array, other: Array, tied: Array) -> tuple[Array, Array]:
             """One label's loose rows come first, then the tie, then the other's loose rows."""

@@ -1,6 +1,7 @@
 """KS, partial ROC-AUC and gains. Each is read off the three paths of `Points`, which gives its bounds."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -14,8 +15,13 @@ def ks(points: Points) -> Bounded:
     positives, negatives = points.tp[-1], points.fp[-1]
     if not (positives and negatives):
         return UNDEFINED
-    middle, lowest, highest = (path.tp / positives - path.fp / negatives for path in points.paths)
-    value = float(np.abs(middle).max())
+    tpr, fpr = points.tp / positives, points.fp / negatives
+    value = float(np.abs(tpr - fpr).max())
+    # The gap can only be larger inside a bin where it would be with one label first.
+    wider = np.flatnonzero(np.maximum(tpr[1:] - fpr[:-1], fpr[1:] - tpr[:-1]) >= value)
+    _, lowest, highest = (
+        path.tp / positives - path.fp / negatives for path in points.paths(wider[0], wider[-1] + 1)
+    )
     return Bounded(value, value, max(value, float(highest.max()), float(-lowest.min())))
 
 
@@ -25,14 +31,14 @@ def partial_auc(points: Points, max_fpr: float, standardized: bool) -> Bounded:
         return UNDEFINED
 
     def area(path: Path) -> float:
-        fpr, tpr = path.fp / path.fp[-1], path.tp / path.tp[-1]
+        fpr, tpr = path.fp / points.fp[-1], path.tp / points.tp[-1]
         end = int(np.searchsorted(fpr, max_fpr))
         last = np.interp(max_fpr, fpr[end - 1 : end + 1], tpr[end - 1 : end + 1])
         found = float(np.trapezoid(np.append(tpr[:end], last), np.append(fpr[:end], max_fpr)))
         chance = max_fpr**2 / 2
         return (1 + (found - chance) / (max_fpr - chance)) / 2 if standardized else found
 
-    return _on_paths(points, area)
+    return _on_paths(points.paths(0, int(np.searchsorted(points.fp / points.fp[-1], max_fpr))), area)
 
 
 def gain(points: Points, share: float) -> Bounded:
@@ -41,18 +47,15 @@ def gain(points: Points, share: float) -> Bounded:
     if not points.tp[-1]:
         return UNDEFINED
     rows = share * float(points.tp[-1] + points.fp[-1])
-    near = max(int(np.searchsorted(points.tp + points.fp, rows)) - 1, 0)
-
-    def found(path: Path) -> float:
-        each = (len(path.tp) - 1) // (len(points.tp) - 1)
-        fp, tp = (side[near * each : (near + 1) * each + 1] for side in path)
-        return float(np.interp(rows, tp + fp, tp) / path.tp[-1])
-
-    return _on_paths(points, found)
+    reached = bisect_left(
+        range(len(points.tp) - 1), rows, 1, key=lambda point: points.tp[point] + points.fp[point]
+    )
+    paths = points.paths(reached - 1, reached)
+    return _on_paths(paths, lambda path: float(np.interp(rows, path.tp + path.fp, path.tp) / points.tp[-1]))
 
 
-def _on_paths(points: Points, measure: Callable[[Path], float]) -> Bounded:
-    ends = list(map(measure, points.paths))
+def _on_paths(paths: Iterable[Path], measure: Callable[[Path], float]) -> Bounded:
+    ends = list(map(measure, paths))
     return Bounded(ends[0], min(ends), max(ends))
 
 
