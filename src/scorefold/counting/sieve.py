@@ -19,7 +19,7 @@ _ZONES = 3
 _FIRST, _SIZE, _BASE = range(3)
 _LINE = UNLABELED + 2
 """A bin has a counter for each label, and then a print of its last sample."""
-_SAMPLED = (1 << 7) - 1
+_SAMPLED = (1 << 8) - 1
 _CLOSED = (1 << 16) - 1
 _SPARSEST = 4
 """Counters also cover the gaps between bins, up to so many for each bin."""

@@ -15,6 +15,7 @@ _SHORTEST_LOG, _LONGEST_LOG = 1 << 17, 1 << 21
 _SHORTEST_PROBE = 512
 _LEARNING_ROWS = 15
 """After so many rows for each bin, most further rows fall into known bins."""
+_FEWEST_SIFTED = 1 << 12
 _SPAN = 1 << 15
 
 
@@ -76,7 +77,7 @@ class Table:
 
     def _sifted(self, runs: Runs) -> Runs:
         size, known = len(runs.scores), self._known
-        if known is not None and self._rows + size > len(known.witnesses):
+        if known is not None and self._rows + size > max(len(known.witnesses), _FEWEST_SIFTED):
             self._known, counted = None, known.counted()
             # A fold is what lets a sieve know more bins, but where ties make one useless, folds get rare.
             self._due = max(_LEARNING_ROWS * self._budget, 8 * counted, 4 * _SHORTEST_LOG)
@@ -144,11 +145,12 @@ class Table:
         if 2 * end > len(words):
             # Memory is only taken where it is touched, so reserving generously spares most moves.
             size = max(2 * end, 4 * self._budget)
-            larger = np.zeros(2 * size, np.int64), np.zeros(size * CELLS * self._weighted)
+            larger = np.empty(2 * size, np.int64), np.empty(size * CELLS * self._weighted)
             larger[0][: 2 * self._taken] = words[: 2 * self._taken]
             larger[1][: CELLS * self._taken] = weights[: CELLS * self._taken]
             self._slots = Slots(regions, *larger)
         self._slots.words[2 * self._taken : 2 * end : 2] = EMPTY
+        self._slots.weights[CELLS * self._taken : CELLS * end] = 0
         self._taken = end
 
     def _grow(self, count: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..counting.bins import NEGATIVE, UNLABELED, Array
+from ..counting.rows import looked_up
 from ..errors import ColumnError, InputError, listed, option, quoted, renumbered
 from ..state import layout
 from ..state.settings import Settings
@@ -21,6 +22,7 @@ from .times import window_starts
 HEAVIEST = 1e280
 """Leaves room for any number of rows before a sum of weights overflows."""
 _SCORE_TYPES = {2: "float16", 4: "float32", 8: "float64"}
+_HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 class Rows(NamedTuple):
@@ -68,7 +70,10 @@ def checked_batch(state: State, strict: bool, labels: Any, scores: Any, others: 
 
 
 def _widened(scores: Array) -> tuple[Array, str]:
-    return scores.astype(np.float32) if scores.itemsize == 2 else scores, _SCORE_TYPES[scores.itemsize]
+    name = _SCORE_TYPES[scores.itemsize]
+    if scores.itemsize == 2:  # NumPy's own cast takes four times as long.
+        scores = looked_up(_HALVES, scores.ravel().view(np.uint16)).reshape(scores.shape)
+    return scores, name
 
 
 def slice_role(name: str) -> str:
