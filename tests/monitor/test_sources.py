@@ -152,6 +152,29 @@ def test_a_malformed_event_is_kept_with_its_reason_and_costs_no_other(tmp_path, 
     assert json.loads((tmp_path / "state" / "rejects.jsonl").read_text())["reason"]
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "kind"),
+    [
+        ("score", False, "scores"),
+        ("score", [True, False], "scores"),
+        ("score", [0.2, 0.8], None),
+        ("w", True, "weights"),
+        ("t", [START], "time"),
+        ("label", [1], "labels"),
+        ("country", {"code": "de"}, "by"),
+    ],
+)
+def test_the_fate_of_a_value_of_another_type_does_not_depend_on_its_batch(tmp_path, name, value, kind):
+    good = {"t": START, "label": 1, "score": 0.5, "w": 1.0, "country": "de"}
+    odd, lacking = good | {name: value}, good | {"label": None, "country": None}
+    refused_by_polars = good | {"country": "\ud800"}
+    batches = [[odd], [odd, good], [*[good] * 30, odd], [refused_by_polars, odd], [lacking, odd]]
+    for number, rows in enumerate(batches):
+        (log := tmp_path / f"{number}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        counters = once(log, tmp_path / str(number), time="t", weight="w", by="country").counters
+        assert (counters.rejected, counters.events) == ({kind: 1} if kind else {}, len(rows))
+
+
 def test_many_different_faults_in_one_batch_each_cost_only_their_event(tmp_path):
     frame = labeled(6000, hours=1).with_columns(w=1.0)
     rows, spoilt = frame.to_dicts(), {1: "label", 2: "score", 3: "w", 4: "t", 5: "unread"}

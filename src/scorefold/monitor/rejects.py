@@ -43,6 +43,12 @@ class Part(NamedTuple):
         if len(rows) == self.size:
             return self
         columns = {role: take(loose_column(column), rows) for role, column in self.columns.items()}
+        # The nulls that are left when stray lists or objects are taken out must not keep their type.
+        columns |= {
+            role: pa.nulls(len(rows))
+            for role, own in columns.items()
+            if isinstance(own, pa.Array) and own.null_count == len(rows) and pa.types.is_nested(own.type)
+        }
         return self._replace(columns=columns, size=len(rows))
 
     def event(self, row: int) -> dict[str, Any]:

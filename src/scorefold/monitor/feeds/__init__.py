@@ -51,7 +51,7 @@ def places(source: Any, labels: Any, kafka: Any, state: Path) -> dict[str, Place
 
 def opened(role: str, place: Place, plan: Plan, books: Books, store: Store, entries: dict[str, Any]) -> Feed:
     text, prefix = place.text, f"position/{role}/"
-    setup = Setup(role, plan.wanted(role == "labels"), books, store, prefix, under(entries, prefix))
+    setup = Setup(role, plan, books, store, prefix, under(entries, prefix))
     was = entries.get(f"source/{role}", [None])
     feed: Feed
     if text.startswith("kafka://"):

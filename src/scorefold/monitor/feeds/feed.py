@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from ...sources.source import Piece, Source, Wanted
+from ...sources.source import Piece, Source
 from ..books import Books
+from ..plan import Plan
 from ..status import Lag
 from ..store import Store
 
@@ -17,7 +18,7 @@ Refused: TypeAlias = tuple[str, str, list[Any]]
 
 class Setup(NamedTuple):
     role: str
-    wanted: Wanted
+    plan: Plan
     books: Books
     store: Store
     prefix: str
@@ -39,7 +40,7 @@ class Feed(Source):
         self.ended = False
         """Whether nothing more can ever come."""
         self.behind: int | None = None
-        self.wanted = setup.wanted
+        self.wanted = setup.plan.wanted(setup.role == "labels")
         self._unsaved: dict[str, Any] = {}
         self._refused: list[Refused] = []
         self._told: set[str] = set()

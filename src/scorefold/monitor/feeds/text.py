@@ -22,6 +22,7 @@ from ...sources.lines import Chunk, count
 from ...sources.source import Piece, matches
 from .feed import Feed
 from .lines import is_record
+from .strays import booleans_as_text, by_shape
 
 _SAMPLE_LINES = 20
 _PARTS = 12
@@ -144,7 +145,10 @@ class Parser:
             return []
         table = self._json_table(text)
         if piece := table.quickly(Chunk(text, 0, 0)) if tries < 3 else table.parse(Chunk(text, 0, 0)):
-            return [piece]
+            if len(parts := by_shape(text, table, piece)) > 1:
+                return [piece for part in parts for piece in self._halving(part, self._json)]
+            columns = self._feed.setup.plan.columns
+            return [booleans_as_text(piece, columns["scores"] + columns["weights"])]
         if tries == 1:
             parts = _cut(text, min(len(text) >> 16, _PARTS))
         else:
