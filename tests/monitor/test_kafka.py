@@ -96,3 +96,15 @@ def test_no_wait_ends_while_the_labels_cannot_be_read(tmp_path, cluster, monkeyp
             monitor.run(once=True)
         status = monitor.status()
     assert (status.counters.pending, status.counters.expired, status.lags[1].behind) == (500, 0, None)
+
+
+def test_a_kafka_flag_adds_to_the_settings_of_the_file(cli, tmp_path, cluster):
+    source = cluster.topic()
+    cluster.send(source, labeled(8).to_dicts())
+    (tmp_path / "m.toml").write_text('[kafka]\n"group.id" = "filed"\n"isolation.level" = "mistaken"')
+    flags = ["--config", "m.toml", "--kafka", "isolation.level=read_committed"]
+    cli.text("monitor", source, "--state", "s", "--once", *flags)
+    group = cluster.library.Consumer({"bootstrap.servers": cluster.address, "group.id": "filed"})
+    places = [cluster.library.TopicPartition(source.rpartition("/")[2], own) for own in range(4)]
+    until(lambda: [place.offset for place in group.committed(places, 30)] == [2] * 4, 15)
+    group.close()

@@ -42,12 +42,12 @@ def monitor(context: click.Context, /, once: bool, config: str | None, **options
     SOURCE is a JSON Lines or CSV log, a folder where Parquet files land, kafka://BROKERS/TOPIC, or - for
     standard input. Without --time, an event is of the moment when it is read.
     """
+    from ..monitor.config import with_config
     from ..monitor.monitor import Monitor
-    from ..monitor.plan import read_config
 
     typed = {name for name in options if context.get_parameter_source(name) is not ParameterSource.DEFAULT}
-    filed = read_config(config) if config else {}
-    with Monitor(**{"display": "auto"} | filed | given({name: options[name] for name in typed})) as running:
+    chosen = with_config(config, given({name: options[name] for name in typed}))
+    with Monitor(**{"display": "auto"} | chosen) as running:
 
         def stop(number: int, _: Any) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second one ends the process, which is safe too.

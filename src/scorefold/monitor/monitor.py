@@ -20,9 +20,10 @@ from ..sources.columns import length
 from ..state.storage import PathLike
 from . import feeds
 from .books import Books
+from .config import with_config
 from .events import Intake
 from .outputs import Outputs
-from .plan import OPTIONS, RUN_OPTIONS, Plan, read_config
+from .plan import OPTIONS, RUN_OPTIONS, Plan
 from .rejects import Part, loose_column
 from .status import Status
 from .store import Store, under
@@ -52,10 +53,7 @@ class Monitor:
         self, source: PathLike | None = None, *, config: PathLike | None = None, **options: Any
     ) -> None:
         given = {name: value for name, value in (options | {"source": source}).items() if value is not None}
-        filed = read_config(config) if config else {}
-        if isinstance(filed.get("kafka"), dict) and isinstance(given.get("kafka"), dict):
-            given["kafka"] = filed["kafka"] | given["kafka"]
-        given = filed | given
+        given = with_config(config, given)
         self.plan = Plan.of({name: given[name] for name in OPTIONS if name in given})
         """The checked options: `settings`, `watch`, `label_wait`, `default_label` and so on."""
         self._interval: Any = given.get("checkpoint_seconds", 0.5)

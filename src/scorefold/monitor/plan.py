@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import timedelta
@@ -23,7 +22,6 @@ from ..sources.source import Wanted
 from ..state import layout
 from ..state.ids import library
 from ..state.settings import Settings, flag
-from ..state.storage import PathLike, reason
 from ..state.values import Value, label_key, plain
 from ..state.windows import DAY, HOUR, Windows
 
@@ -260,13 +258,3 @@ def _duration(name: str, given: Any) -> int:
 
 def spelled(seconds: int) -> str:
     return next(f"{seconds // _UNITS[unit]}{unit}" for unit in "dhms" if seconds % _UNITS[unit] == 0)
-
-
-def read_config(path: PathLike) -> dict[str, Any]:
-    """Read options from TOML. They are spelled as in Python, or as on the command line."""
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            table = tomllib.loads(file.read())
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"{path} cannot be read as TOML: {reason(error)}.") from None
-    return {{"threshold": "thresholds"}.get(name, name.replace("-", "_")): table[name] for name in table}
