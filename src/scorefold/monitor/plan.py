@@ -74,7 +74,8 @@ class Plan:
                 f"With {option('positive')}, a monitor also needs {option('negative')}. Otherwise a stray "
                 "label among the first events would be taken for the negative one."
             )
-        short = 0 < (settings.windows or Windows.parse("1h", "UTC")).seconds < HOUR
+        seconds = (settings.windows and settings.windows.seconds) or DAY  # Months have no length in seconds.
+        roll_up = "1h" if seconds < 10 else "2d" if seconds < HOUR else "30d"
         plan = cls(
             settings,
             roles.columns | ({} if "time" in given else {"time": ()}),
@@ -85,11 +86,9 @@ class Plan:
             given.get("label_time", given.get("time")) if joins else None,
             default,
             given.get("max_slices", 1000),
-            _duration("roll_up_after", given.get("roll_up_after", "2d" if short else "30d")),
+            _duration("roll_up_after", given.get("roll_up_after", roll_up)),
             _duration("retention", given.get("retention", "400d")),
         )
-        if settings.windows and 0 < settings.windows.seconds < 10 and "roll_up_after" not in given:
-            plan = replace(plan, roll_up_after=HOUR)
         plan._check()
         return plan
 
