@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import calibration, metrics
 
 from scorefold.render.charts import Cast, charts_of
-from scorefold.render.charts.lines import cut
+from scorefold.render.words import cut
 
 
 def chart(subject, kind):

@@ -15,7 +15,7 @@ from ..metrics.counts import CELLS
 from ..metrics.gates import Verdict
 from ..metrics.ranking import AREAS
 from .grid import table
-from .words import TITLES, amount, interval, name_of, number, place
+from .words import TITLES, amount, cut, interval, name_of, number, place
 
 _MOST_ROWS = 24
 _MOST_MODELS = 5
@@ -65,10 +65,10 @@ def _side_by_side(reports: dict[str, Any]) -> Iterator[RenderableType]:
     names = _RATES + CELLS * binary
     if all(own.decisions for own in every):
         yield table(["Predictions", *titles], lines(names))
-    cuts = [cut for cut in first.settings.cuts if all(cut in own.settings.cuts for own in every)]
+    cuts = [at for at in first.settings.cuts if all(at in own.settings.cuts for own in every)]
     if first.task != "multiclass" and not any(own._readings.thresholds_withheld for own in every):
-        for cut in cuts[:: -(-len(cuts) // _MOST_THRESHOLDS) or 1]:
-            yield table([f"At {cut!r}", *titles], lines(names, f"@{cut!r}"))
+        for at in cuts[:: -(-len(cuts) // _MOST_THRESHOLDS) or 1]:
+            yield table([f"At {at!r}", *titles], lines(names, f"@{at!r}"))
     if binary and all(best := [own.choose.best_f() for own in every]):
         rows = [
             [
@@ -77,7 +77,7 @@ def _side_by_side(reports: dict[str, Any]) -> Iterator[RenderableType]:
             ]
             for name in names
         ]
-        yield table(["At its best F1", *titles], [["Threshold", *(_threshold(own) for own in best)], *rows])
+        yield table(["At its best F1", *titles], [["Threshold", *map(cut, best)], *rows])
     for column in first._free_columns:
         if all(column in own._free_columns for own in every):
             groups = [own.by(column) for own in every]
@@ -89,17 +89,10 @@ def _side_by_side(reports: dict[str, Any]) -> Iterator[RenderableType]:
             yield from _more(len(groups[0]) - len(rows))
 
 
-def _threshold(choice: Any) -> str:
-    named = choice.threshold == choice.threshold
-    return (repr(choice.threshold) if named else f"logit {choice.score!r}").removesuffix(".0")
-
-
 def chosen(choices: Sequence[Chosen]) -> Iterator[RenderableType]:
     rows = []
     for aim, where, choice in choices[: 4 * _MOST_ROWS]:
-        rows.append(
-            [printable(aim) + f" ({place(where)})" * bool(where), _threshold(choice) if choice else "none"]
-        )
+        rows.append([printable(aim) + f" ({place(where)})" * bool(where), cut(choice) if choice else "none"])
         if choice:
             rows[-1] += [number(getattr(choice.counts, name)) for name in _RATES[1:]]
             rows[-1] += [amount(getattr(choice.counts, name)) for name in CELLS[:3]]

@@ -11,7 +11,7 @@ from ..metrics.names import Metric
 from ..metrics.sampling import LEVEL
 from . import words
 from .charts import confusion
-from .charts.lines import Line, cut
+from .charts.lines import Line
 from .charts.shapes import CONFIDENCE, Matrix, Table
 
 _RATES = ("precision", "recall", "f1", "false_positive_rate", "accuracy")
@@ -41,7 +41,7 @@ def slider(line: Line) -> Slider:
     main = [stop for stop in line.declared if stop.threshold == settings.main_cut]
     offered = line.declared if len(line.declared) <= _MOST_SHORTCUTS else main
     kind = "Declared" if settings.thresholds else "Default"
-    shortcuts = [(f"{kind} {cut(stop)}", numbers[stop.score]) for stop in offered]
+    shortcuts = [(f"{kind} {words.cut(stop)}", numbers[stop.score]) for stop in offered]
     shortcuts += [("Best F1", numbers[line.best.score])] if line.best else []
     start = (main or [line.best or line.stops[len(line.stops) // 2]])[0]
     return Slider(
@@ -71,4 +71,4 @@ def _shown(line: Line, stop: Choice, sampled: bool) -> dict[str, Any]:
         "thresholds": place,
     }
     shown = {"cells": matrix.cells, "shades": matrix.shades, "rates": rates, "places": places}
-    return {"threshold": float(np.nan_to_num(stop.score)), "text": cut(stop), **shown}
+    return {"threshold": float(np.nan_to_num(stop.score)), "text": words.cut(stop), **shown}

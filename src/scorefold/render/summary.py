@@ -13,7 +13,7 @@ from ..metrics.names import Metric
 from . import words
 from .advice import ADVICE
 from .charts.doubt import doubts, span
-from .charts.lines import Line, Model, cut, plain
+from .charts.lines import Line, Model
 from .charts.shapes import BINNING, CONFIDENCE, Table
 
 _MOST_VERDICTS = 12
@@ -58,6 +58,10 @@ def _title(model: Model, name: str) -> str:
     return title + model.place * (name in RATES)
 
 
+def _titles(models: Sequence[Model], names: Sequence[str]) -> list[str]:
+    return [" / ".join(dict.fromkeys(_title(model, name) for model in models)) for name in names]
+
+
 def _defined(model: Model, names: Sequence[str]) -> list[str]:
     report = model.report
     # Averages over very many classes take long, and the prevalence among exclusive classes says nothing.
@@ -84,7 +88,7 @@ def metrics(models: Sequence[Model]) -> Table:
     several, first = len(models) > 1, models[0]
     defined = {name for model in models for name in _defined(model, list(ADVICE))}
     names = [name for name in ADVICE if name in defined]
-    titles = [" / ".join(dict.fromkeys(_title(model, name) for model in models)) for name in names]
+    titles = _titles(models, names)
     columns = [("Metric", titles)]
     for model in models:
         values = [model.report.metric(name) for name in names]
@@ -130,14 +134,14 @@ def side_by_side(models: Sequence[Model], lines: Sequence[Line]) -> Iterator[Tab
         ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1"),
         ("precision", "recall", "f1"),
     )
-    titles = [" / ".join(dict.fromkeys(_title(model, name) for model in models)) for name in names]
+    titles = _titles(models, names)
     rows = [
         [model.name, f"{model.report.rows:,}", *(words.number(model.report.metric(name)) for name in names)]
         for model in models
     ]
     yield Table("Side by side", "", ["Model", "Rows", *titles], rows)
     rows = [
-        [line.name, cut(best)]
+        [line.name, words.cut(best)]
         + [words.number(getattr(best.counts, rate)) for rate in rates]
         + [words.amount(getattr(best.counts, cell)) for cell in ("tp", "fp", "fn")]
         for line in lines
@@ -152,7 +156,7 @@ def differences(found: Sequence[Difference]) -> Table:
     rows = []
     for one in found:
         metric = Metric.parse(one.metric)
-        title = words.TITLES[metric.name] + ("" if metric.at is None else f" at {plain(metric.at)}")
+        title = words.TITLES[metric.name] + ("" if metric.at is None else f" at {words.plain(metric.at)}")
         gap = [words.number(one.difference), words.doubt(one.difference), words.interval(one.interval)]
         p_value = "< 0.0001" if one.p_value < 1e-4 else f"{one.p_value:.2g}"
         rows.append([f"{words.name_of(one.a)} minus {words.name_of(one.b)}", title, *gap, p_value, one.test])

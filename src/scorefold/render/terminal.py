@@ -23,7 +23,7 @@ from ..metrics.sampling import LEVEL
 from ..state.layout import WINDOW
 from . import findings
 from .grid import table
-from .words import TITLES, amount, doubt, interval, name_of, number
+from .words import TITLES, amount, doubt, interval, name_of, number, plain
 
 _MOST_COLUMNS = 5
 _MOST_ROWS = 12
@@ -77,7 +77,7 @@ def _places(report: Report) -> Iterator[dict[str, Any]]:
     if report._has_scores and not report._readings.thresholds_withheld:
         cuts = report.settings.cuts
         step = -(-len(cuts) // (4 * _MOST_COLUMNS))
-        places += [(f"At {cut!r}".removesuffix(".0"), report.at(cut)) for cut in cuts[::step]]
+        places += [(f"At {plain(cut)}", report.at(cut)) for cut in cuts[::step]]
     for first in range(0, len(places), _MOST_COLUMNS):
         yield dict(places[first : first + _MOST_COLUMNS])
 

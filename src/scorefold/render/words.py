@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import printable
 from ..metrics.bounded import Bounded
+from ..metrics.choice import Choice
 from ..metrics.sampling import Interval
 
 _DECIMALS = 4
@@ -80,6 +81,15 @@ def doubt(bounded: Bounded) -> str:
 
 def amount(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else "-" if math.isnan(value) else f"{value:,.10g}"
+
+
+def plain(threshold: float) -> str:
+    return repr(threshold).removesuffix(".0")
+
+
+def cut(stop: Choice) -> str:
+    """Spell a threshold with all the digits that it takes to get its counts."""
+    return f"logit {plain(stop.score)}" if math.isnan(stop.threshold) else plain(stop.threshold)
 
 
 def name_of(key: Any) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...metrics.names import Metric
 from ...metrics.report import Report
-from ...render.charts.lines import plain
+from ...render.words import plain
 from ..plan import Plan
 from ..status import Status, View
 from ..window import OTHER

@@ -1,6 +1,5 @@
 """Who appears in the charts: the models, and a line for each model or class with its operating points."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,7 +44,7 @@ class Model:
     @property
     def place(self) -> str:
         """Words to put after a metric of those decisions."""
-        return "" if self.report.decisions else f" at {plain(self.report.settings.main_cut)}"
+        return "" if self.report.decisions else f" at {words.plain(self.report.settings.main_cut)}"
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,8 @@ class Line(Model):
 
     def tip(self, stop: Choice, rates: Sequence[str]) -> str:
         texts = (f"{words.TITLES[rate]} {words.number(getattr(stop.counts, rate))}" for rate in rates)
-        return "\n".join([f"{self.name} at {cut(stop)}" if self.name else f"Threshold {cut(stop)}", *texts])
+        lead = f"{self.name} at" if self.name else "Threshold"
+        return "\n".join([f"{lead} {words.cut(stop)}", *texts])
 
     def axis(self, title: str) -> Axis:
         title += ", as a logit" * self.report.settings.logits
@@ -202,12 +202,3 @@ def distinct(keys: Sequence[Any]) -> list[str]:
     """Name keys, and number those whose names would be the same."""
     names = list(map(words.name_of, keys))
     return [f"{name} #{i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)]
-
-
-def plain(threshold: float) -> str:
-    return repr(threshold).removesuffix(".0")
-
-
-def cut(stop: Choice) -> str:
-    """Spell a threshold with all the digits that it takes to get its counts."""
-    return f"logit {plain(stop.score)}" if math.isnan(stop.threshold) else plain(stop.threshold)
