@@ -15,7 +15,10 @@ def compare(paths: tuple[str, ...], output: Output, **options: Any) -> None:
     """Compare models: a --score column for each, on the same rows, or else a saved state for each."""
     from .. import comparing
 
-    options = {name: value for name, value in given(options).items() if value not in (False, ("label",))}
+    # Saved states take no such options, so the defaults must not look as if they were given.
+    options = {name: value for name, value in given(options).items() if value is not False}
+    if options["label"] == ("label",):
+        del options["label"]
     with progress_bar() as progress:
         comparison = comparing.compare(list(paths), progress=progress, **options)
     output.show(comparison)
