@@ -4,17 +4,15 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
+from manual import PAGES, blocks, example
 
 import scorefold as sf
 
-ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-# These need a cluster or a training job, as tests/engines has them, or are no whole commands.
-FRAGMENTS = {"distributed.md", "reference.md"}
+# The examples for clusters run in tests/engines, and the reference gives only the forms of commands.
+ALONE = sorted(PAGES.keys() - {"distributed.md", "reference.md"})
 # A monitor stops at the end of its input, and takes a free port.
 PROGRAM = """
 scorefold() {
@@ -28,20 +26,12 @@ scorefold() {
 """
 
 
-def blocks(name, language):
-    return (
-        []
-        if name in FRAGMENTS
-        else re.findall(rf"```{language}\n(.*?)```", PAGES[name].read_text(), re.DOTALL)
-    )
-
-
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python")])
+@pytest.mark.parametrize("name", [name for name in ALONE if blocks(name, "python")])
 def test_the_python_examples_run(name):
     exec("\n".join(blocks(name, "python")), {})
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "sh")])
+@pytest.mark.parametrize("name", [name for name in ALONE if blocks(name, "sh")])
 def test_the_commands_run(name, cli):
     if name != "README.md":
         cli.text("demo", "--write", "preds", "--rows", 4000)
@@ -63,6 +53,13 @@ def test_the_commands_run(name, cli):
         text=True,
     )
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+
+
+def test_the_reference_gives_only_options_that_the_commands_have(cli):
+    for line in example("reference.md", "sh", "PATH...").splitlines():
+        assert set(re.findall(r"--[\w-]+", line)) <= set(
+            re.findall(r"--[\w-]+", cli.text(line.split()[1], "-h"))
+        )
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch.utils.data import DataLoader, TensorDataset
 
 import scorefold as sf
-from scorefold.torch import real_rows, reduce
+from scorefold.torch import reduce
 
 JOB, FOLDER, RANK = sys.argv[1], Path(sys.argv[2]), int(os.environ["RANK"])
 LABELS, SCORES = torch.load(FOLDER / "rows.pt")
@@ -31,22 +31,15 @@ def plain():
 def with_lightning():
     import lightning
 
-    class Model(lightning.LightningModule):
-        def on_validation_epoch_start(self):
-            self.metrics, self.seen = sf.Accumulator(max_bins=50), 0
-
-        def validation_step(self, batch, index):
-            labels, scores = batch
-            self.metrics.update(labels, scores, mask=real_rows(len(LABELS), self.seen, len(labels)))
-            self.seen += len(labels)
-
-        def on_validation_epoch_end(self):
-            reduce(self.metrics).save(FOLDER / f"{RANK}.state")
-
+    dataset = TensorDataset(SCORES, LABELS)
+    exec((FOLDER / "example.py").read_text(), names := {"lightning": lightning, "sf": sf, "dataset": dataset})
+    model = names["Model"]()
+    model.forward, model.unused = lambda scores: scores, torch.nn.Linear(1, 1)
     trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False)
-    model = Model()
-    model.unused = torch.nn.Linear(1, 1)
-    trainer.validate(model, DataLoader(TensorDataset(LABELS, SCORES), batch_size=16))
+    (logged,) = trainer.validate(model, DataLoader(dataset, batch_size=16))
+    total = reduce(model.metrics)
+    assert abs(logged["roc_auc"] - total.finalize().roc_auc.value) < 1e-6
+    total.save(FOLDER / f"{RANK}.state")
 
 
 dist.init_process_group(

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from manual import example
 from oracle import AREAS, areas, near
 
 import scorefold as sf
@@ -154,6 +156,34 @@ def test_a_stream_counts_a_replayed_batch_once(engine, parts, tmp_path):
     if not engine.address:
         with pytest.raises(sf.SettingsError, match="other columns"):
             Sink(tmp_path / "live.state", by="country", score="p0")(engine.read(parts.folder), 3)
+
+
+@on("spark")
+def test_the_manuals_spark_examples_run(engine, parts, tmp_path):
+    frame, whole = engine.read(parts.folder), sf.evaluate(parts.folder)
+    frame.selectExpr("label AS y", "score AS probability", "country").createOrReplaceTempView("predictions")
+    stream = engine.handle.readStream.schema(frame.schema).parquet(parts.folder)
+    names = {"sf": sf, "spark": engine.handle, "stream": stream.selectExpr("label AS y", "score AS p", "at")}
+    exec(example("distributed.md", "python", "spark.table"), names)
+    assert names["report"].roc_auc == whole.roc_auc
+    exec(
+        re.sub(
+            r'"(live.state|checkpoint)"', rf'"{tmp_path}/\1"', example("distributed.md", "python", "Sink(")
+        ),
+        names,
+    )
+    (query,) = engine.handle.streams.active
+    query.processAllAvailable()
+    query.stop()
+    assert sf.load(tmp_path / "live.state").finalize().roc_auc == whole.roc_auc
+
+
+@on("dask")
+def test_the_manuals_command_runs_on_a_cluster(engine, parts, cli):
+    own = {"s3://bucket/preds/": parts.folder, "tcp://scheduler:8786": engine.address}
+    words = example("distributed.md", "sh", "--engine").split()[1:]
+    assert own.keys() <= set(words)
+    assert cli.json(*(own.get(word, word) for word in words))["rows"] == len(parts.table)
 
 
 @pytest.mark.parametrize("name", ["dask", "ray"])
