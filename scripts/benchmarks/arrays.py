@@ -4,7 +4,11 @@ from functools import partial
 
 import torch
 from river.metrics import ROCAUC
-from torcheval.metrics import BinaryBinnedPrecisionRecallCurve, MulticlassBinnedPrecisionRecallCurve
+from torcheval.metrics import (
+    BinaryAUROC,
+    BinaryBinnedPrecisionRecallCurve,
+    MulticlassBinnedPrecisionRecallCurve,
+)
 
 import scorefold as sf
 
@@ -43,15 +47,22 @@ def update(datasets):
 
     arrays, tensors = batched(*binary(1 << 18), 1024)
 
-    def finalizing():
-        accumulator = sf.Accumulator()
+    def finalizing(**settings):
+        accumulator = sf.Accumulator(**settings)
         return [accumulator.update(*batch) or accumulator.finalize().roc_auc for batch in arrays]
 
-    def computing():
-        metric = BinaryBinnedPrecisionRecallCurve(threshold=200)
+    def computing(make):
+        metric = make()
         return [metric.update(scores, labels).compute() for labels, scores in tensors]
 
-    yield against("a result after each 1,024 rows", 1 << 18, race(scorefold=finalizing, torcheval=computing))
+    seconds = race(
+        scorefold=finalizing,
+        scorefold_200_bins=partial(finalizing, max_bins=200),
+        torcheval=partial(computing, partial(BinaryBinnedPrecisionRecallCurve, threshold=200)),
+        torcheval_65536_bins=partial(computing, partial(BinaryBinnedPrecisionRecallCurve, threshold=65536)),
+        torcheval_exact=partial(computing, BinaryAUROC),
+    )
+    yield against("a result after each 1,024 rows", 1 << 18, seconds)
 
     labels, scores = binary(2_000_000, kind="float64")
     pairs = list(zip(labels.astype(bool).tolist(), scores.tolist(), strict=True))

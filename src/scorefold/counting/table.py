@@ -16,6 +16,8 @@ _SHORTEST_PROBE = 512
 _LEARNING_ROWS = 15
 """After so many rows for each bin, most further rows fall into known bins."""
 _FEWEST_SIFTED = 1 << 12
+_PASSING_COST = 8
+"""A row that passes the sieve costs about as much time as so many that it takes save."""
 _SPAN = 1 << 15
 
 
@@ -60,7 +62,7 @@ class Table:
         self._log = Log.empty(size, weighted)
         self._known = bins if budget and not weighted else None
         self._sieve: Sieve | None = None
-        self._sifting, self._due = False, np.inf
+        self._losses, self._due = 0, np.inf
 
     def add(self, runs: Runs, share: int) -> Runs | None:
         """Count rows. Once it is time to fold, return those that are left."""
@@ -76,18 +78,20 @@ class Table:
         return runs.after(row) if row < len(runs.scores) else None
 
     def _sifted(self, runs: Runs) -> Runs:
-        size, known = len(runs.scores), self._known
-        if known is not None and self._rows + size > max(len(known.witnesses), _FEWEST_SIFTED):
-            self._known, counted = None, known.counted()
+        """Return the rows that the sieve does not take."""
+        size = len(runs.scores)
+        if self._known is not None and self._rows + size > max(len(self._known.witnesses), _FEWEST_SIFTED):
+            known, self._known = self._known, None
+            counted = known.counted()
             # A fold is what lets a sieve know more bins, but where ties make one useless, folds get rare.
             self._due = max(_LEARNING_ROWS * self._budget, 8 * counted, 4 * _SHORTEST_LOG)
             if known.shifts.any() and 2 * counted > _LEARNING_ROWS * len(known.witnesses):
-                self._sieve, self._sifting = Sieve.of(known), True
-        if not (self._sieve and self._sifting):
+                self._sieve = Sieve.of(known)
+        if not self._sieve or self._losses > _FEWEST_SIFTED:
             return runs
         passed = np.empty(size, np.int64)
         count = sift(runs.scores, runs.labels, runs.starts, runs.owners, self._sieve, self._log, passed)
-        self._sifting = count <= size // 8
+        self._losses = max(self._losses + count - size // _PASSING_COST, 0)
         return runs.take(passed[:count])
 
     def fold_into(self, bins: Bins, count: int, share: int, weighted: bool) -> Bins:

@@ -64,7 +64,8 @@ class Tally:
         if batch.ids is not None and self._ids:
             self._ids.add(batch.ids)
         cells = rows.labels.shape[-1] * self._settings.width
-        if cells >= _SMALL_CELLS:
+        # The first rows come in one long block, from which the grid can be told at once.
+        if cells >= (_SMALL_CELLS if self._blocks else _STAGED_CELLS):
             self._count(rows, groups, batch.score_type)
         elif cells:
             # Scores and weights may still be the caller's own arrays, which it is free to reuse.
