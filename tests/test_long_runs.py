@@ -1,7 +1,10 @@
-"""Once a histogram knows its bins, most rows take a shortcut. It must change no count, and miss no tie."""
+"""Long runs take shortcuts for known bins and slices, which must change no count and miss no tie."""
+
+from collections import Counter
 
 import awkward
 import numpy as np
+import pyarrow as pa
 import pytest
 from drawn import seeds
 from hypothesis import given
@@ -68,3 +71,21 @@ def test_a_tie_that_begins_late_is_still_found(share, shortcut):
     for area in AREAS:
         assert_holds(getattr(report, area), exact[area])
         assert getattr(report, area).half_width < 6e-5
+
+
+@pytest.mark.parametrize("digits", [2, 3])
+def test_scores_that_become_rounded_keep_the_bounds_narrow(digits):
+    labels, scores = awkward.shape("balanced", 3_000_000)
+    scores[600_000:] = scores[600_000:].round(digits)
+    report = counted(labels, scores, range(100_000, len(labels), 100_000)).finalize()
+    assert report.roc_auc.half_width < 3e-5
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_many_slices_keep_their_rows_while_batches_name_them_in_any_order(kind):
+    random, accumulator, expected = np.random.default_rng(0), sf.Accumulator(by="shop"), Counter()
+    for count in (300, 700, 700, 9000, 400, 20):
+        shops = [None if shop == 7 else kind(shop) for shop in random.integers(0, count, 4 * count).tolist()]
+        accumulator.update(*awkward.shape("balanced", len(shops)), by={"shop": pa.array(shops)})
+        expected.update(shops)
+    assert {shop: own.rows for shop, own in accumulator.finalize().by("shop").items()} == expected

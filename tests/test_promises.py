@@ -148,3 +148,14 @@ def test_a_refused_batch_changes_nothing(seed, task, column):
     with pytest.raises(sf.InputError, match=f"index {len(case) - 1}"):
         spoilt.feed(accumulator, slice(None))
     assert accumulator == case.whole()
+
+
+@pytest.mark.parametrize("light", [0, 1])
+def test_the_bounds_allow_for_a_row_whose_weight_is_lost_beside_another(light):
+    labels, scores, weights = (
+        np.array(column)
+        for column in ([1 - light, light, 1, 0], [0.9, 0.2, 0.19, 0.19], [1, 1e3, 1e20, 1e20])
+    )
+    accumulator = sf.Accumulator(max_bins=2)
+    accumulator.update(labels, scores, weights=weights)
+    assert_areas_hold(accumulator.finalize(), labels, scores, weights)

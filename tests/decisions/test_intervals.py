@@ -77,3 +77,11 @@ def test_tiny_slices_do_not_crowd_out_a_real_problem(weighted):
 def test_a_level_that_is_no_share_is_refused():
     with pytest.raises(sf.SettingsError, match="Give a share"):
         report_of([0, 1], [0.1, 0.9]).roc_auc_interval(95)
+
+
+@pytest.mark.parametrize("positives", [30, 49, 60, 119])
+def test_a_perfect_ranking_has_the_interval_of_its_positives(positives):
+    labels = np.arange(positives + 30) < positives
+    report = report_of(labels, np.linspace(0.9, 0.1, len(labels)))
+    expected = binomtest(positives, positives).proportion_ci(0.95, "wilson")
+    assert report.average_precision_interval() == near(tuple(expected))

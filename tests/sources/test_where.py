@@ -86,3 +86,10 @@ def test_partitions_and_row_groups_that_cannot_pass_are_not_read(tmp_path, table
 def test_a_filter_that_is_no_condition_on_rows_is_refused(table, where):
     with pytest.raises(sf.SettingsError, match="cannot be applied"):
         sf.scan(table, where=where)
+
+
+def test_a_file_that_its_statistics_rule_out_is_not_read(tmp_path):
+    for day, kinds in ((1, [7, 7]), (2, ["a", "a"])):
+        rows = {"label": [0, 1], "score": [0.1, 0.9], "day": [day, day], "kind": kinds}
+        pq.write_table(pa.table(rows), tmp_path / f"{day}.parquet")
+    assert sf.evaluate(tmp_path, where="day > 1 AND kind = 'a'").rows == 2

@@ -1,14 +1,14 @@
 """A shortcut in front of the slots: plain counters for the bins that are known, and known to hold no tie.
 
 A row finds its counter by arithmetic alone, and is then loose in its bin, which is always true.
-Every other row passes through. So do all later rows of a bin whose samples show a tie.
+Every other row passes through. So do all later rows of a bin in which three samples in a row are equal.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .bins import MANTISSA, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array, Bins
+from .bins import MANTISSA, NEGATIVE, POSITIVE, TIED_NEGATIVE, TIED_POSITIVE, UNLABELED, Array, Bins
 from .compiled import compiled, inlined, prefetch, scratch
 from .grid import ONE, key_of, locate
 from .log import BITS, MOST, Log, append
@@ -18,8 +18,9 @@ _ZONES = 3
 """Bins are numbered without a jump only below 0, from there to 1, and from 1 on."""
 _FIRST, _SIZE, _BASE = range(3)
 _LINE = UNLABELED + 2
-"""A bin has a counter for each label, and then a print of its last sample."""
-_SAMPLED = (1 << 8) - 1
+"""A bin has a counter for each label, and then a mark of its last sample."""
+_SAMPLING = 16
+"""One row in so many is a sample."""
 _CLOSED = (1 << 16) - 1
 _SPARSEST = 4
 """Counters also cover the gaps between bins, up to so many for each bin."""
@@ -106,58 +107,65 @@ def _window(windows: Array, zone: int) -> tuple[np.uint64, np.uint64, np.uint64]
     return windows[zone, _FIRST], windows[zone, _SIZE], windows[zone, _BASE]
 
 
+@inlined
+def _place_bins(sieve: Sieve, histogram: int, first: int, places: Array) -> int:
+    """Find the lines of a block of the sieve's own bins, and return how many it has."""
+    witnesses = sieve.witnesses[first : min(first + BLOCK, sieve.starts[histogram + 1])]
+    _find(witnesses, sieve, histogram, places)
+    return len(witnesses)
+
+
 @compiled
 def _open(sieve: Sieve, mass: Array) -> None:
     places = scratch(BLOCK, np.uint32)
     for histogram in range(len(sieve.starts) - 1):
-        end = sieve.starts[histogram + 1]
-        for first in range(sieve.starts[histogram], end, BLOCK):
-            own = mass[first : min(first + BLOCK, end)]
-            _find(sieve.witnesses[first : first + len(own)], sieve, histogram, places)
-            for i in range(len(own)):
-                tied = own[i, TIED_NEGATIVE] + own[i, TIED_POSITIVE]
-                if places[i] and (tied < _FEWEST_TIED or 4 * tied < own[i, 0] + own[i, 1]):
+        for first in range(sieve.starts[histogram], sieve.starts[histogram + 1], BLOCK):
+            for i in range(_place_bins(sieve, histogram, first, places)):
+                own = mass[first + i]
+                tied = own[TIED_NEGATIVE] + own[TIED_POSITIVE]
+                if places[i] and (tied < _FEWEST_TIED or 4 * tied < own[NEGATIVE] + own[POSITIVE]):
                     for c in range(_LINE):
                         sieve.counters[places[i] + c] = 0
 
 
 @inlined
-def _move(counters: Array, line: int, owner: int, score: float, log: Log) -> None:
+def _log_line(counters: Array, line: int, owner: int, score: float, log: Log) -> None:
     counts = 0
     for label in range(UNLABELED + 1):
         counts += int(counters[line + label]) << BITS * label
-    append(log, owner, key_of(score), counts)
+    if counts:
+        append(log, owner, key_of(score), counts)
 
 
 @inlined
-def _sample(counters: Array, place: int, owner: int, score: float, log: Log) -> bool:
-    """Look at a row whose counter has come round, and tell whether it is taken.
+def _reset(counters: Array, line: int, value: int, owner: int, score: float, log: Log) -> bool:
+    """Move a line's counts to the log, and set them to `value`. Tell whether that could be done."""
+    if counters[line] == _CLOSED or log.used[0] + BLOCK > len(log.owners):
+        return False
+    _log_line(counters, line, owner, score, log)
+    for label in range(UNLABELED + 1):
+        counters[line + label] = value
+    return True
 
-    A bin is closed when two samples in a row are equal.
-    """
-    line = place - place % _LINE
-    mark = np.uint16(_U(key_of(score)) * _MIXER >> _U(48))
-    tied = mark == counters[line + _LINE - 1]
-    if tied or counters[place] == MOST:
-        if log.used[0] + BLOCK > len(log.owners):
-            return False
-        _move(counters, line, owner, score, log)
-        for label in range(UNLABELED + 1):
-            counters[line + label] = _CLOSED if tied else 0
-    counters[line + _LINE - 1] = mark
-    counters[place] += not tied
-    return not tied
+
+@inlined
+def _third_alike(counters: Array, line: int, score: float) -> bool:
+    """Note a sample. The lowest bit of a mark tells that the sample before had it too."""
+    at, mark = _U(line + _LINE - 1), np.uint16(_U(key_of(score)) * _MIXER >> _U(48) | _U(1))
+    last = counters[at]
+    counters[at] = mark if last | 1 == mark else mark - 1
+    return bool(last == mark)
 
 
 @inlined
 def _count(places: Array, first: int, end: int, counters: Array) -> int:
-    """Count rows up to the next one that needs a look."""
+    """Count rows up to the next one whose counter is full or closed."""
     place, following = places[first], places[first + 1]
     for i in range(_U(first), _U(end)):
         prefetch(counters, places[i + _U(_AHEAD)])
         own, place, following = place, following, places[i + _U(2)]
         count = counters[own]
-        if count & _SAMPLED == _SAMPLED:
+        if count >= MOST:
             return int(np.int64(i))
         counters[own] = count + 1
     return end
@@ -168,43 +176,44 @@ def sift(
     scores: Array, labels: Array, starts: Array, histograms: Array, sieve: Sieve, log: Log, passed: Array
 ) -> int:
     """Count the rows that it can. List the others in `passed`, and return how many they are."""
-    places, counters = scratch(_PADDED, np.uint32), sieve.counters
+    places, owners, counters = scratch(_PADDED, np.uint32), scratch(BLOCK, np.int32), sieve.counters
     for i in range(len(places)):
         places[i] = 0
-    run = owner = others = 0
+    run = others = 0
     for row in range(0, len(scores), BLOCK):
-        size, done = min(BLOCK, len(scores) - row), 0
-        while done < size:
+        block, codes, done = scores[row : row + BLOCK], labels[row : row + BLOCK], 0
+        while done < len(block):
             while starts[run + 1] <= row + done:
                 run += 1
-            end = min(size, starts[run + 1] - row)
-            _find(scores[row + done : row + end], sieve, histograms[run], places[done:])
+            end, owner = min(len(block), starts[run + 1] - row), histograms[run]
+            _find(block[done:end], sieve, owner, places[done:])
+            for i in range(end - done):
+                owners[_U(done + i)] = owner
             done = end
-        codes = labels[row : row + size]
-        for i in range(size):
+        for i in range(len(block)):
             places[i] += codes[i]
-        done = _count(places, 0, size, counters)
-        while done < size:
-            at, place = row + done, int(places[done])
-            while starts[owner + 1] <= at:
-                owner += 1
-            if counters[place] == _CLOSED or not _sample(counters, place, histograms[owner], scores[at], log):
-                passed[others] = at
+        done = _count(places, 0, len(block), counters)
+        while done < len(block):
+            if _reset(counters, int(places[done]) & -_LINE, 0, owners[done], block[done], log):
+                counters[places[done]] = 1
+            else:
+                passed[others] = row + done
                 others += 1
-            done = _count(places, done + 1, size, counters)
+            done = _count(places, done + 1, len(block), counters)
+        # The samples shift from block to block, so that no rhythm in the rows can hide a tie.
+        for i in range(row // BLOCK % _SAMPLING, len(block), _SAMPLING):
+            line = int(places[_U(i)]) & -_LINE
+            if _third_alike(counters, line, block[_U(i)]):
+                _reset(counters, line, _CLOSED, owners[i], block[i], log)
     return others
 
 
 @compiled
 def drain(sieve: Sieve, first: int, end: int, log: Log) -> None:
     """Append the counts of the histograms `first:end` to a log that has space for all their bins."""
-    places, counters = scratch(BLOCK, np.uint32), sieve.counters
+    places = scratch(BLOCK, np.uint32)
     for histogram in range(first, min(end, len(sieve.starts) - 1)):
-        last = sieve.starts[histogram + 1]
-        for start in range(sieve.starts[histogram], last, BLOCK):
-            witnesses = sieve.witnesses[start : min(start + BLOCK, last)]
-            _find(witnesses, sieve, histogram, places)
-            for i in range(len(witnesses)):
-                line = int(places[i])
-                if counters[line] != _CLOSED and counters[line] | counters[line + 1] | counters[line + 2]:
-                    _move(counters, line, histogram, witnesses[i], log)
+        for start in range(sieve.starts[histogram], sieve.starts[histogram + 1], BLOCK):
+            for i in range(_place_bins(sieve, histogram, start, places)):
+                if sieve.counters[places[i]] != _CLOSED:
+                    _log_line(sieve.counters, int(places[i]), histogram, sieve.witnesses[start + i], log)

@@ -13,7 +13,7 @@ from .sieve import Sieve, drain, sift
 
 _SHORTEST_LOG, _LONGEST_LOG = 1 << 17, 1 << 21
 _SHORTEST_PROBE = 512
-_LEARNING_ROWS = 15
+_LEARNING_ROWS = 7.5
 """After so many rows for each bin, most further rows fall into known bins."""
 _FEWEST_SIFTED = 1 << 12
 _PASSING_COST = 8
@@ -69,6 +69,10 @@ class Table:
         overgrown = self._rows > self._taken > 4 * self._budget + _SHORTEST_LOG
         if overgrown or (self._rows > self._due and self._slots.regions[:, SHIFT].any()):
             return runs
+        if self._known is not None and self._rows + len(runs.scores) > max(
+            len(self._known.witnesses), _FEWEST_SIFTED
+        ):
+            self._learn(self._known)
         runs = self._sifted(runs)
         self._rows += len(runs.scores)
         self._grow(int(runs.owners.max()) + 1)
@@ -77,16 +81,17 @@ class Table:
         row = scatter(*runs, self._slots, self._log, self._extremes)
         return runs.after(row) if row < len(runs.scores) else None
 
+    def _learn(self, known: Bins) -> None:
+        """Make a sieve if enough bins are known, and plan the fold after which more will be."""
+        self._known, counted = None, known.counted()
+        if known.shifts.any() and counted > _LEARNING_ROWS * len(known.witnesses):
+            self._sieve = Sieve.of(known)
+        # Where ties make every sieve useless, such folds get rarer.
+        self._due = max(2 * _LEARNING_ROWS * self._budget, 8 * counted, 4 * _SHORTEST_LOG)
+
     def _sifted(self, runs: Runs) -> Runs:
         """Return the rows that the sieve does not take."""
         size = len(runs.scores)
-        if self._known is not None and self._rows + size > max(len(self._known.witnesses), _FEWEST_SIFTED):
-            known, self._known = self._known, None
-            counted = known.counted()
-            # A fold is what lets a sieve know more bins, but where ties make one useless, folds get rare.
-            self._due = max(_LEARNING_ROWS * self._budget, 8 * counted, 4 * _SHORTEST_LOG)
-            if known.shifts.any() and 2 * counted > _LEARNING_ROWS * len(known.witnesses):
-                self._sieve = Sieve.of(known)
         if not self._sieve or self._losses > _FEWEST_SIFTED:
             return runs
         passed = np.empty(size, np.int64)

@@ -63,7 +63,7 @@ def _terms(bins: Bins, weighted: bool) -> Terms:
     # A power of two rounds nothing, and keeps products of large weights from overflowing.
     scales = np.ldexp(1.0, -np.maximum(np.frexp(positives)[1], -1000))
     highest = np.where(bins.witnesses[lasts] == bins.extremes[filled, 1], lasts, -1)
-    facts = np.column_stack([scales, bins.shifts[filled], highest])
+    facts = scales, bins.shifts[filled], highest
     write_terms(bins.mass, above, starts, facts, weighted, terms.reshape(-1, size))
     totals = np.stack([positives * scales * negatives, positives, positives])
     return Terms(terms, above[0], above[1], scales, totals)

@@ -95,7 +95,7 @@ def of_roc_auc(value: float, variance: float, fewer: float, level: float) -> Int
 
 def of_average_precision(value: float, variance: float, positives: float, level: float) -> Interval:
     """Return Wilson's interval for as many rows as would give this variance."""
-    rows = value * (1 - value) / variance if variance > 0 else positives
+    rows = value * (1 - value) / variance if variance > 0 and value < 1 else positives
     rows = rows if _trusted(value, variance, positives) else min(rows, positives)
     return wilson(value * rows, (1 - value) * rows, level)
 

@@ -9,6 +9,7 @@ from ..counting.compiled import compiled, inlined, logarithm, scratch, two_sum
 
 _BLOCK = 256
 _TERMS = 9
+_ROUNDING = 2.0**-50
 _STEPS, _ALL_TERMS = 4 * _BLOCK, _TERMS * _BLOCK
 
 
@@ -102,16 +103,20 @@ def write_above(mass: Array, starts: Array, true: Array, false: Array) -> None:
 
 
 @compiled
-def write_terms(mass: Array, above: Array, starts: Array, facts: Array, weighted: bool, terms: Array) -> None:
+def write_terms(
+    mass: Array, above: Array, starts: Array, facts: tuple[Array, Array, Array], weighted: bool, terms: Array
+) -> None:
     """Write what each bin adds to each area: its value, lower and upper limit, in nine lines of `terms`.
 
-    For each histogram, `facts` has the scale of its ROC terms, whether its bins can hold different scores,
-    and the bin whose witness is the highest score, if any.
+    `facts` has each histogram's ROC scale, its grid, and the bin whose witness is its highest score, if any.
     """
+    scales, shifts, tops = facts
+    # Beside a heavy tie a light row is lost to rounding, yet it may set the precision before that tie.
+    sure = 1 - _ROUNDING * weighted
     # The loop only vectorises on arrays that are known not to overlap.
     own, out = scratch(_STEPS, np.float64), scratch(_ALL_TERMS, np.float64)
     for histogram in range(len(starts) - 1):
-        scale, coarse, highest = facts[histogram, 0], facts[histogram, 1] > 0, int(facts[histogram, 2])
+        scale, coarse, highest = scales[histogram], shifts[histogram] > 0, tops[histogram]
         for first in range(starts[histogram], starts[histogram + 1], _BLOCK):
             size = min(_BLOCK, starts[histogram + 1] - first)
             rows, trues, falses = mass[first:], above[0, first:], above[1, first:]
@@ -119,7 +124,7 @@ def write_terms(mass: Array, above: Array, starts: Array, facts: Array, weighted
                 own[i], own[i + _BLOCK] = rows[i, POSITIVE], rows[i, NEGATIVE]
                 own[i + 2 * _BLOCK], own[i + 3 * _BLOCK] = rows[i, TIED_POSITIVE], rows[i, TIED_NEGATIVE]
             for i in range(size):
-                p, n, a, c = own[i], own[i + _BLOCK], own[i + 2 * _BLOCK], own[i + 3 * _BLOCK]
+                p, n, a, c = own[i], own[i + _BLOCK], sure * own[i + 2 * _BLOCK], sure * own[i + 3 * _BLOCK]
                 step = _Step(p, n, a, c, max(p - a, 0.0), max(n - c, 0.0), trues[i], falses[i])
                 loose = step.loose_positives + step.loose_negatives > 0
                 doubtful = coarse & (p > 0) & loose & (weighted | (p + n > 1))
@@ -154,9 +159,9 @@ def write_variances(mass: Array, starts: Array, out: Array) -> None:
             of_positives += p * (false - n / 2 - mean_false) ** 2
             of_negatives += n * (true - p / 2 - mean_true) ** 2
             # What one more row in this bin would add to the sum of the precisions at the positives.
-            share = 1 / max(true + false, 1.0)
-            raised, lowered = raised + p * share**2 * false, lowered + p * share**2 * true
-            squares += p * (true * share - mean_precision + raised) ** 2 + n * lowered**2
+            reached = max(true + false, 1.0)
+            raised, lowered = raised + p / reached**2 * false, lowered + p / reached**2 * true
+            squares += p * (true / reached - mean_precision + raised) ** 2 + n * lowered**2
             true, false = true - p, false - n
         out[histogram, 0] = of_positives / (positives * (positives - 1) * negatives**2) + of_negatives / (
             negatives * (negatives - 1) * positives**2

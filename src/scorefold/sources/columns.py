@@ -21,7 +21,8 @@ class Categories(NamedTuple):
     """Row `i` has the value `values[codes[i]]`. Every value has a row."""
 
     codes: Array
-    values: list[Any]
+    values: Any
+    """A list, unless `categories` was asked for Arrow."""
 
     def mapped(self, function: Callable[[Any], Any]) -> "Categories":
         return Categories(self.codes, list(map(function, self.values)))

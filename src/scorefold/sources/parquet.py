@@ -86,7 +86,6 @@ class ParquetReader:
         self._first, self._keys = _reader(file), list(partitions)
         self.metadata = self._first.metadata
         self._groups = list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
-        self._small = len(self._groups) == 1 and file.size() <= _BUFFER_BYTES
         self.starts = [0, *accumulate([group.num_rows for group in self._groups])]
         """The first row of each row group, and the end of the last."""
         if self.starts[-1] != self.metadata.num_rows:
@@ -96,7 +95,7 @@ class ParquetReader:
         """Read the row groups for which `own` is true."""
         layout, starts = _Layout.of(self._first, self._wanted, self._source.name, self._keys), self.starts
         runs: list[list[int]] = []
-        if self._wanted.where and (self._remote or not self._small):  # Else reading is quicker than asking.
+        if self._wanted.where:
             own = (self._possible(layout) & np.array(own, bool)).tolist()
         for group in (group for group, kept in enumerate(own) if kept and starts[group + 1] > starts[group]):
             if runs and runs[-1][-1] == group - 1 and starts[group] - starts[runs[-1][0]] < _STREAM_ROWS:
@@ -122,7 +121,7 @@ class ParquetReader:
     def _read(self, layout: _Layout, groups: list[int]) -> Stream:
         leaves, reader, row = layout.leaves, self._first, self.starts[groups[0]]
         # Opening a small file again would take as long as reading it.
-        if layout.coded or not self._small:
+        if layout.coded or len(self._groups) > 1 or self._file.size() > _BUFFER_BYTES:
             buffer = min(
                 _BUFFER_BYTES * (8 if self._remote else 1), 32 * _BUFFER_BYTES // max(len(leaves), 1)
             )

@@ -74,18 +74,19 @@ class Blocks:
         for histograms in reversed(self._histograms.values()):
             histograms.fold()
         with self._shared.lock():
-            sums = [self._summed(self._state.sections[names], own) for names, own in self._parents.items()]
-            for section, counted, totals in sums:
-                section.counters, section.totals = counted, totals
+            sections = [self._state.sections[names] for names in self._parents]
+            sums = list(map(self._summed, sections, self._parents.values()))
+            for section, own in zip(sections, sums, strict=True):
+                section.counters, section.totals = own
             self._parents = {}
 
-    def _summed(self, section: Section, parents: Array) -> tuple[Section, Array, dict[str, Totals]]:
+    def _summed(self, section: Section, parents: Array) -> tuple[Array, dict[str, Totals]]:
         count = len(section.groups)
         totals = {
             kind: section.totals[kind].plus(self._totals[kind], entries(parents, width), count * width)
             for kind, width in self._widths.items()
         }
-        return section, add_rows(section.counters, self._counters, parents, count), totals
+        return add_rows(section.counters, self._counters, parents, count), totals
 
     def _grow(self, parents: Parents) -> None:
         self._parents, count = parents, len(parents[WHOLE])
