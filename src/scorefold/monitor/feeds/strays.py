@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
-import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...sources import jsonlines
 from ...sources.numbers import is_list, is_text
@@ -44,8 +44,7 @@ def _may_mix(column: Any, name: str, text: bytes) -> bool:
         return True
     if not is_text(column.type):
         return False
-    values = pl.Series(column).str
-    if not (values.starts_with("[").any() or values.starts_with("{").any()):
+    if not any(pc.any(pc.starts_with(column, opening)).as_py() for opening in "[{"):
         return False
     key = re.escape(name.rpartition(".")[2].lower().encode(errors="replace"))
     return bool(re.search(key + rb'"\s*:\s*[\[{]', text.lower()))  # Not so for text such as "[0, 10)".
