@@ -22,7 +22,6 @@ from .grid import edge_of, key_of, keys_of, locate, score_of
 from .radix import sort_by_code
 from .rows import placed, places_by_code, sizes_by_code
 
-_AHEAD = 8
 _FEW = 1 << 11
 """From so many scores on, the radix sort is worth its set-up."""
 _SIGN = -(1 << 63)
@@ -67,7 +66,8 @@ def fold(bins: Bins, runs: Iterable[Records], out: Bins, share: int) -> Bins:
     for records in runs:
         end = first + len(records.starts) - 1
         old = Records(known[first : end + 1], records.order[:0], bins.witnesses, bins.mass, bins.carry)
-        work = np.zeros((4, np.diff(old.starts + records.starts).max(initial=0) + _AHEAD), np.int64)
+        # One more place takes the key that ends each list in `_interleave`.
+        work = np.zeros((4, np.diff(old.starts + records.starts).max(initial=0) + 1), np.int64)
         starts, shifts = out.starts[first : end + 1], out.shifts[first:end]
         new = Records(starts, old.order, out.witnesses, out.mass, out.carry)
         _fold(old, records, new, shifts, share, work)
@@ -186,8 +186,9 @@ def _fold(old: Records, added: Records, new: Records, shifts: Array, share: int,
         if shift <= MANTISSA:  # As in `_occupied`.
             for n in range(count):
                 edges[n] = keys[n] & locate(keys[n], shift)[0]
-        for n in range(count if shift > MANTISSA else 0):
-            edges[n] = edge_of(keys[n], shift)
+        else:
+            for n in range(count):
+                edges[n] = edge_of(keys[n], shift)
 
         at = starts[histogram] - 1
         for n in range(count):

@@ -41,7 +41,7 @@ class Points:
             column_of[kept][bins] if isinstance(kept, slice) else column_of[kept[bins]]
         )
 
-    def ties(self, bins: Array | slice = _ALL) -> tuple[Array, Array]:
+    def ties(self, bins: Array | slice) -> tuple[Array, Array]:
         """Return the bins' positives and negatives that are known to have their witness score."""
         columns = (TIED_POSITIVE, TIED_NEGATIVE) if self.bins.shifts[0] else (POSITIVE, NEGATIVE)
         return self.mass(columns[0], bins), self.mass(columns[1], bins)
